@@ -7,17 +7,30 @@ from spamd.base.errors import SpamdError
 from spamd.base.folders import data_folder
 from spamd.base.network import looks_like_url
 from spamd.base.settings.schema import StoreSettings
-from spamd.store.interface import ALL, EXPENDABLE, TABLES, Change, Rows, Store, StoreError, Table
+from spamd.store.interface import (
+    ALL,
+    EXPENDABLE,
+    TABLES,
+    Change,
+    Found,
+    Rows,
+    Store,
+    StoreError,
+    Table,
+    Wanted,
+)
 
 __all__ = [
     "ALL",
     "EXPENDABLE",
     "TABLES",
     "Change",
+    "Found",
     "Rows",
     "Store",
     "StoreError",
     "Table",
+    "Wanted",
     "open_store",
 ]
 

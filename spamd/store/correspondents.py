@@ -12,13 +12,14 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from spamd.message.hosts import site
 from spamd.store.addresses import domain_of
-from spamd.store.interface import ALL, Change, Rows, Store, Table
-from spamd.store.records import read_checked, state_rows, unchanged
+from spamd.store.interface import Change, Found, Rows, Store, Table
+from spamd.store.records import parse_state, state_rows
 
 _ROWS = 16_384
 _ENTRY_BYTES, _DAY_BYTES = 12, 2
@@ -122,31 +123,29 @@ def _starting_with(prefix: bytes, row: bytes) -> list[bytes]:
 
 def _add_salts(store: Store, more: list[bytes]) -> list[bytes]:
     """Add salts, and return all that the store then has. A store with none gets a random one."""
-    while True:
-        meta = read_checked(store, {})["meta"]
-        salts = list(dict.fromkeys(salts_in(meta) + more)) or [secrets.token_hex(16).encode()]
-        put = state_rows(salts=b" ".join(salts).decode())
-        if salts == salts_in(meta) or store.write(
-            Change(unchanged(meta, "salts"), put={"meta": put})
-        ):
-            return salts
+
+    def add(found: Found) -> tuple[Change, list[bytes]]:
+        parse_state(store, found["meta"])  # Refuses a newer format.
+        known = salts_in(found["meta"])
+        salts = list(dict.fromkeys(known + more)) or [secrets.token_hex(16).encode()]
+        put = state_rows(salts=b" ".join(salts).decode()) if salts != known else {}
+        return Change(put={"meta": put}), salts
+
+    return store.update({"meta": ["format", "salts"]}, add)
 
 
 def _add_entries(store: Store, new: Mapping[Table, Rows], salt: bytes) -> None:
-    for table, room in _ENTRIES_PER_ROW.items():
+    def add(table: Table, keys: list[str], found: Found) -> tuple[Change, None]:
+        if salt not in salts_in(found["meta"]):
+            return Change(), None  # The store was reset or replaced meanwhile.
+        old, room = found[table], _ENTRIES_PER_ROW[table]
+        rows = {key: _newest(old.get(key, b"") + new[table][key], room) for key in keys}
+        return Change(put={table: rows} if rows != old else {}), None
+
+    for table in TABLES:
         remaining = iter(new[table])
         while keys := list(islice(remaining, _ROWS_PER_WRITE)):
-            while True:
-                rows = store.read({"meta": ALL, table: keys})
-                if salt not in salts_in(rows["meta"]):
-                    return  # The store was reset or replaced meanwhile.
-                old = unchanged(rows[table], *keys)
-                put = {key: _newest(old[key] + new[table][key], room) for key in keys}
-                expect = unchanged(rows["meta"], "salts")
-                if put == old or store.write(
-                    Change(expect, put={table: put}, expect_rows={table: old})
-                ):
-                    break
+            store.update({"meta": ["salts"], table: keys}, partial(add, table, keys))
 
 
 def _newest(row: bytes, room: int) -> bytes:

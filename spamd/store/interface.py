@@ -4,8 +4,8 @@ It knows nothing of mail, so what the tables mean is written once, above both st
 """
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
-from typing import Literal, Protocol, get_args
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Protocol, TypeVar, get_args
 
 from spamd.base.advice import Advice
 from spamd.base.errors import SpamdError
@@ -24,10 +24,21 @@ Rows = dict[str, bytes]
 
 # Give this in place of a list of keys to read the whole table.
 ALL = None
+Wanted = Mapping[Table, Collection[str] | None]
+Found = dict[Table, Rows]
+
+Result = TypeVar("Result")
 
 
 class StoreError(SpamdError):
     """The store could not be reached, refused, or holds what this version cannot read."""
+
+
+class Guard(NamedTuple):
+    """What a read asked for, and what it found."""
+
+    wanted: Wanted
+    found: Found
 
 
 @dataclass(slots=True)
@@ -41,18 +52,28 @@ class Change:
     put: dict[Table, Rows] = field(default_factory=dict)
     # Like `expect`, for the other tables.
     expect_rows: dict[Table, Rows] = field(default_factory=dict)
+    # Only `Store.update` sets this.
+    guard: Guard | None = None
 
     @property
-    def expected(self) -> dict[Table, Rows]:
+    def guarded(self) -> Wanted:
+        if self.guard:
+            return self.guard.wanted
         return {"meta": self.expect, **self.expect_rows} if self.expect else self.expect_rows
 
-    def is_due(self, select: Callable[[Table, Collection[str]], Rows]) -> bool:
-        """Whether the expectations hold in the store that `select` reads."""
-        for table, rows in self.expected.items():
-            found = select(table, rows)
-            if any(found.get(key, b"") != value for key, value in rows.items()):
-                return False
-        return True
+    @property
+    def tables(self) -> set[Table]:
+        """The tables that it changes."""
+        edited = [*self.delete.items(), *self.put.items()]
+        return {*self.replace, *(table for table, rows in edited if rows)}
+
+    def is_due(self, read: Callable[[Wanted], Found]) -> bool:
+        """Whether the rows that it was made from are still as they were."""
+        if self.guard:
+            return read(self.guard.wanted) == self.guard.found
+        expected: Found = {"meta": self.expect, **self.expect_rows}
+        found = read(self.guarded)
+        return all(found[t].get(k, b"") == v for t in expected for k, v in expected[t].items())
 
 
 class Store(Protocol):
@@ -61,13 +82,25 @@ class Store(Protocol):
     # This is safe to show, because it has no password in it.
     location: str
 
-    def read(self, wanted: Mapping[Table, Collection[str] | None]) -> dict[Table, Rows]:
+    def read(self, wanted: Wanted) -> Found:
         """The rows with these keys, all as of one moment. Absent keys are left out."""
 
     def keys(self, table: Table) -> list[str]: ...
 
     def write(self, change: Change) -> bool:
-        """Apply the change. If its expectations no longer hold, change nothing and return False."""
+        """Apply the change. If it is no longer due, change nothing and return False."""
+
+    def update(self, wanted: Wanted, decide: Callable[[Found], tuple[Change, Result]]) -> Result:
+        """Read rows, write the change that `decide` makes of them, and return its result.
+
+        If another writer changes any of these rows first, or adds one that was absent, it all
+        starts again. So `decide` must have no side effects, and must leave the rows as they are.
+        """
+        while True:
+            found = self.read(wanted)
+            change, result = decide(found)
+            if not change.tables or self.write(replace(change, guard=Guard(wanted, found))):
+                return result
 
     def risks(self) -> list[Advice]:
         """The ways in which this store could lose or leak data."""

@@ -2,20 +2,20 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from spamd.base.advice import Advice
-from spamd.store.interface import TABLES, Change, Rows, Table
+from spamd.store.interface import TABLES, Change, Found, Rows, Store, Table, Wanted
 
 
-class MemoryStore:
+class MemoryStore(Store):
     location = "memory"
 
     def __init__(self) -> None:
         self._tables: defaultdict[Table, Rows] = defaultdict(dict)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
-    def read(self, wanted: Mapping[Table, Collection[str] | None]) -> dict[Table, Rows]:
+    def read(self, wanted: Wanted) -> Found:
         def select(rows: Rows, keys: Collection[str] | None) -> Rows:
             return dict(rows) if keys is None else {key: rows[key] for key in keys if key in rows}
 
@@ -29,7 +29,7 @@ class MemoryStore:
 
     def write(self, change: Change) -> bool:
         with self._lock:
-            if not change.is_due(lambda table, _: self._tables[table]):
+            if not change.is_due(self.read):
                 return False
             self._tables.update({table: dict(rows) for table, rows in change.replace.items()})
             for table, keys in change.delete.items():

@@ -14,7 +14,7 @@ from redis.sentinel import MasterNotFoundError
 
 from spamd.base.advice import Advice
 from spamd.base.settings.schema import StoreSettings
-from spamd.store.interface import EXPENDABLE, Change, Rows, StoreError, Table
+from spamd.store.interface import EXPENDABLE, Change, Found, Rows, Store, StoreError, Table, Wanted
 from spamd.store.redis_client import make_client, master_name
 from spamd.store.redis_risks import find_risks
 
@@ -42,7 +42,7 @@ return 1
 """
 
 
-class RedisStore:
+class RedisStore(Store):
     def __init__(self, settings: StoreSettings, timeout: float) -> None:
         scheme, _, rest = settings.url.partition("://")
         self.location = f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
@@ -51,7 +51,7 @@ class RedisStore:
         self._prefix = f"{{{settings.prefix}}}:"
         self._redis = make_client(settings, timeout, self.location)
 
-    def read(self, wanted: Mapping[Table, Collection[str] | None]) -> dict[Table, Rows]:
+    def read(self, wanted: Wanted) -> Found:
         commands: list[Command] = []
         for table, keys in wanted.items():
             if keys is None:
@@ -135,7 +135,7 @@ class RedisStore:
     def _commit(self, change: Change, staged: Mapping[Table, str]) -> bool:
         while True:
             with self._redis.pipeline() as transaction:
-                if (change.expected or staged) and not self._watch(transaction, change, staged):
+                if (change.guarded or staged) and not self._watch(transaction, change, staged):
                     return False
                 transaction.multi()
                 for command in self._commands(change, staged):
@@ -145,11 +145,9 @@ class RedisStore:
                     return True
 
     def _watch(self, transaction: Pipeline, change: Change, staged: Mapping[Table, str]) -> bool:
-        def select(table: Table, keys: Collection[str]) -> Rows:
-            return _found(keys, transaction.hmget(self._prefix + table, list(keys)))
-
-        transaction.watch(*[self._prefix + table for table in change.expected], *staged.values())
-        if not change.is_due(select):
+        tables = [*change.guarded, *(change.guarded.get("present") or ())]
+        transaction.watch(*[self._prefix + table for table in tables], *staged.values())
+        if not change.is_due(self.read):
             return False
         for table, key in staged.items():
             length: Any = transaction.hlen(key)
@@ -193,10 +191,13 @@ class RedisStore:
                 f"{self.location}: Redis is full: raise its maxmemory, or lower"
                 " training.max_per_class and run spamd train"
             )
+        found = self.read(change.guarded)
+        if not change.is_due(lambda _: found):
+            return False
         expected = [
-            ("EXPECT", self._prefix + table, *row)
-            for table, rows in change.expected.items()
-            for row in rows.items()
+            ("EXPECT", self._prefix + table, key, found[table].get(key, b""))
+            for table, keys in change.guarded.items()
+            for key in (found[table] if keys is None else keys)
         ]
         commands = [*expected, *self._commands(change, {})]
         arguments = [part for command in commands for part in (str(len(command)), *command)]

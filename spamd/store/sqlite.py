@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from spamd.base.advice import Advice
-from spamd.store.interface import TABLES, Change, Rows, StoreError, Table
+from spamd.store.interface import TABLES, Change, Found, Rows, Store, StoreError, Table, Wanted
 from spamd.store.sqlite_files import Files, create_private, inode
 
 _APPLICATION_ID = int.from_bytes(b"spmd")
@@ -19,7 +19,7 @@ _APPLICATION_ID = int.from_bytes(b"spmd")
 _SMALL_ROWS = ("meta", "good", "bad", "probability")
 
 
-class SqliteStore:
+class SqliteStore(Store):
     def __init__(self, path: Path, timeout: float) -> None:
         self._path = path.absolute()
         self._timeout = timeout
@@ -28,9 +28,9 @@ class SqliteStore:
         self._inode = 0
         self.location = str(self._path)
 
-    def read(self, wanted: Mapping[Table, Collection[str] | None]) -> dict[Table, Rows]:
+    def read(self, wanted: Wanted) -> Found:
         with self._transaction(writing=False) as db:
-            return {table: _select(db, table, keys) if db else {} for table, keys in wanted.items()}
+            return _read(db, wanted)
 
     def keys(self, table: Table) -> list[str]:
         with self._transaction(writing=False) as db:
@@ -40,7 +40,7 @@ class SqliteStore:
         with self._transaction(writing=True) as db:
             assert db
             _create_missing_tables(db)
-            if not change.is_due(partial(_select, db)):
+            if not change.is_due(partial(_read, db)):
                 return False
             for table, rows in change.replace.items():
                 db.execute(f"DELETE FROM {table}")
@@ -126,6 +126,10 @@ def _create_missing_tables(db: sqlite3.Connection) -> None:
         layout = "WITHOUT ROWID" if table in _SMALL_ROWS else ""
         columns = "key TEXT PRIMARY KEY, value BLOB"
         db.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns}) {layout}")
+
+
+def _read(db: sqlite3.Connection | None, wanted: Wanted) -> Found:
+    return {table: _select(db, table, keys) if db else {} for table, keys in wanted.items()}
 
 
 def _select(db: sqlite3.Connection, table: Table, keys: Collection[str] | None) -> Rows:

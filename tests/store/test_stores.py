@@ -36,35 +36,49 @@ def test_a_read_can_ask_which_tables_are_present(store):
 def test_replace_then_delete_then_put(store):
     store.write(Change(put={"good": {"old": b"1"}, "bad": {"old": b"1"}}))
     new = {str(n): b"2" for n in range(12_000)}
-    store.write(Change({}, {"good": new, "bad": {}}, {"good": ["0", "1"]}, {"good": {"1": b"3"}}))
+    store.write(
+        Change(
+            replace={"good": new, "bad": {}}, delete={"good": ["0", "1"]}, put={"good": {"1": b"3"}}
+        )
+    )
     del new["0"]
     assert store.read({"good": ALL, "bad": ALL}) == {"good": new | {"1": b"3"}, "bad": {}}
 
 
-def test_a_change_whose_expectation_fails_does_nothing(store):
-    assert store.write(Change({"revision": b""}, put={"meta": {"revision": b"1"}}))
-    assert not store.write(
-        Change({"revision": b""}, {"good": {"a": b"1"}}, put={"bad": {"a": b"1"}})
-    )
-    assert store.read({"good": ALL, "bad": ALL}) == {"good": {}, "bad": {}}
+@pytest.mark.parametrize(
+    ("wanted", "other", "tries"),
+    [
+        ({"lists": ["a"]}, Change(put={"lists": {"a": b"2"}}), 2),
+        ({"lists": ["a"]}, Change(delete={"lists": ["a"]}), 2),
+        ({"lists": ["b"]}, Change(put={"lists": {"b": b""}}), 2),
+        ({"lists": ALL}, Change(put={"lists": {"b": b"2"}}), 2),
+        ({"present": ["marks"]}, Change(put={"marks": {"b": b"2"}}), 2),
+        ({"lists": ["a"]}, Change(put={"lists": {"b": b"2"}}), 1),
+    ],
+)
+def test_an_update_starts_again_only_if_what_it_read_has_changed(store, wanted, other, tries):
+    store.write(Change(put={"lists": {"a": b"1"}}))
+    seen = []
 
+    def decide(found):
+        seen.append(found)
+        store.write(other)
+        return Change(put={"sync": {str(len(seen)): b""}}), len(seen)
 
-def test_a_change_can_expect_rows_of_any_table(store):
-    first = Change(put={"lists": {"a": b"1"}}, expect_rows={"lists": {"a": b""}})
-    assert store.write(first) and not store.write(first)
-    assert store.write(Change(delete={"lists": ["a"]}, expect_rows={"lists": {"a": b"1"}}))
+    assert store.update(wanted, decide) == tries
+    assert seen[-1] == store.read(wanted) and store.keys("sync") == [str(tries)]
 
 
 def test_writers_at_once_lose_no_update_and_readers_see_no_half(store, store_url):
+    def add_one(found):
+        assert found["meta"] == found["good"]
+        new = {"n": b"%d" % (int(found["meta"].get("n", 0)) + 1)}
+        return Change(replace={"good": new}, put={"meta": new}), None
+
     def count_to_25(_):
         with closing(open_store(StoreSettings(url=store_url))) as own:
-            done = 0
-            while done < 25:
-                rows = own.read({"meta": ALL, "good": ALL})
-                assert rows["meta"] == rows["good"]
-                was = rows["meta"].get("n", b"")
-                new = {"n": b"%d" % (int(was or 0) + 1)}
-                done += own.write(Change({"n": was}, {"good": new}, put={"meta": new}))
+            for _ in range(25):
+                own.update({"meta": ALL, "good": ALL}, add_one)
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(count_to_25, range(4)))
