@@ -115,11 +115,12 @@ def _send(children: list[Child], number: signal.Signals) -> None:
 
 
 def _reap(children: list[Child], *, expected: bool = False) -> None:
-    for child in children:
-        pid, status = os.waitpid(child.pid, os.WNOHANG) if child.pid else (0, 0)
-        if pid:
-            child.pid, child.has_failed = 0, bool(status)
-            if status and not expected:
-                log_event(
-                    "died", name=child.name, pid=pid, status=os.waitstatus_to_exitcode(status)
-                )
+    """As process 1 of a container, we also inherit every process whose parent has died."""
+    by_pid = {child.pid: child for child in children}
+    with suppress(ChildProcessError):
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            pid, status = ended[0], os.waitstatus_to_exitcode(ended[1])
+            if child := by_pid.get(pid):
+                child.pid, child.has_failed = 0, bool(status)
+                if status and not expected:
+                    log_event("died", name=child.name, pid=pid, status=status)

@@ -5,8 +5,8 @@ import signal
 import psutil
 
 from tests.support.mail import HAM, MISSED, SPAM
-from tests.support.processes import eventually, is_listening
-from tests.support.product import Cli
+from tests.support.processes import eventually, is_listening, program
+from tests.support.product import Cli, Daemon
 
 
 def test_a_killed_worker_is_replaced(serve):
@@ -51,6 +51,19 @@ def test_workers_do_not_outlive_a_killed_supervisor(serve):
     eventually(
         lambda: all(not w.is_running() or w.status() == psutil.STATUS_ZOMBIE for w in workers)
     )
+
+
+def test_as_process_1_it_leaves_no_zombie(running, trained_cli, sink, tmp_path):
+    daemon = Daemon(tmp_path, trained_cli.env["SPAMD_STORE"], sink.address)
+    daemon.command = [program("unshare"), "--pid", "--fork", "--kill-child", *daemon.command]
+    running(daemon)
+    # A large message is read by a child of the worker.
+    assert daemon.send(HAM + b"and so on\n" * 200_000)[0] == 250
+    (supervisor,) = daemon.workers()
+    worker = next(child for child in supervisor.children() if child.children())
+    orphans = worker.children()
+    worker.kill()
+    eventually(lambda: not any(orphan.is_running() for orphan in orphans))
 
 
 def test_a_second_daemon_cannot_share_the_port(serve, trained_cli):
