@@ -159,6 +159,8 @@ def test_by_keyboard_alone(review, tab):
     site.receive(HAM, CHINESE_HAM, SPAM)
 
     def tab_to(text, most):
+        # Chromium moves to a link's fragment when it draws the page, which can be after "load".
+        tab.evaluate("new Promise(ok => requestAnimationFrame(() => requestAnimationFrame(ok)))")
         for _ in range(most):
             keys.press("Tab")
             if tab.evaluate("document.activeElement.textContent") == text:
