@@ -5,32 +5,39 @@ import click
 from spamd.base.errors import SpamdError
 from spamd.base.network import own_name
 from spamd.cli.app import App, local_time, login_name, notice, show
+from spamd.cli.recent import addresses, show_release
 from spamd.engine.quarantine import Quarantine
+from spamd.store.recent import search_words
 
 
 @click.command()
+@click.argument("words", nargs=-1)
 @click.option("--limit", default=50, show_default=True, type=click.IntRange(0), help="0 shows all.")
 @click.pass_obj
-def quarantine(app: App, limit: int) -> None:
+def quarantine(app: App, words: tuple[str, ...], limit: int) -> None:
     """List the rejected mail that is kept, newest first.
+
+    Each of the WORDS must be in the subject, the From field, an address or the id.
 
     \b
     Example:
-      spamd quarantine --limit 0 | grep sales@example.org
+      spamd quarantine invoice billing@example.com
     """
-    copies = Quarantine(app.settings().quarantine)
-    ids = copies.ids()
+    settings = app.settings()
+    copies = Quarantine(settings.quarantine)
+    ids = copies.ids(search_words(" ".join(words), settings.filter.subject_tag))
     for kept in copies.entries(ids[: limit or None]):
         show(
             f"{kept.id}  {local_time(kept.at)}  {kept.score:+6.1f}"
-            f"  <{kept.sender}> to {', '.join(kept.recipients)}  {kept.subject}"
+            f"  {addresses(kept.author, kept.sender, kept.recipients)}  {kept.subject}"
         )
-    notice(f"{len(ids)} kept in {copies.folder}")
+        show_release(kept.released_to)
+    notice(f"{len(ids)} {'found' if words else 'kept'} in {copies.folder}")
 
 
 @click.command()
 @click.argument("verdict_id", metavar="ID")
-@click.option("--to", metavar="ADDRESS", help="Deliver it here instead of to its recipients.")
+@click.option("--to", metavar="ADDRESS", help="Deliver it only to this address.")
 @click.pass_obj
 def release(app: App, verdict_id: str, to: str | None) -> None:
     """Deliver a rejected message after all, and mark it ham.
@@ -46,7 +53,9 @@ def release(app: App, verdict_id: str, to: str | None) -> None:
     settings = app.settings()
     hostname = own_name(settings.proxy.hostname)
     try:
-        kept = deliver(settings, hostname, verdict_id, by=login_name(), how="release", to=to or "")
+        done = deliver(settings, hostname, verdict_id, by=login_name(), how="release", to=to or "")
     except SpamdError as error:
         raise SpamdError(f"not released: {error}") from None
-    show(f"released to {', '.join(kept.recipients)}, and marked ham: {kept.subject}")
+    if not done.is_complete:
+        raise SpamdError(done.report)
+    show(done.report)

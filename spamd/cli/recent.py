@@ -8,6 +8,7 @@ import msgspec
 from spamd.bayes.score import Label
 from spamd.cli.app import App, local_time, notice, show
 from spamd.cli.moment import Moment
+from spamd.engine.quarantine import Quarantine
 from spamd.store.recent import Recent
 
 
@@ -30,8 +31,8 @@ def recent(
 ) -> None:
     """Search recent verdicts, newest first.
 
-    Each of the WORDS must be in the subject, an address, the id or the queue id. You can paste a
-    subject with its spam tag, or an X-Spam-Id line.
+    Each of the WORDS must be in the subject, the From field, an address, the id or the queue id.
+    You can paste a subject with its spam tag, or an X-Spam-Id line.
 
     \b
     Example:
@@ -45,18 +46,23 @@ def recent(
         since=since or 0,
         subject_tag=settings.filter.subject_tag,
     )
+    quarantine = Quarantine(settings.quarantine)
     for seen in found[: limit or None]:
+        released_to = quarantine.released_to(seen.id)
+        action = "released" if released_to else seen.action
         if as_json:
             facts = msgspec.structs.asdict(seen)
             del facts["appearance"], facts["evidence"]
+            facts |= {"action": action, "released_to": released_to}
             signs = [msgspec.structs.asdict(sign) for sign in seen.evidence.signs]
             click.echo(json.dumps({"verdict": facts.pop("label"), **facts, "signs": signs}))
         else:
             show(
                 f"{seen.id}  {local_time(seen.at)}  {seen.label:4} {seen.score:+6.1f}"
-                f"  {seen.action:9}  <{seen.sender}> to {', '.join(seen.recipients)}"
+                f"  {action:9}  {addresses(seen.author, seen.sender, seen.recipients)}"
                 f"  {seen.subject}"
             )
+            show_release(released_to)
             for sign in seen.evidence.signs:
                 show(f"    {sign.reason}")
             if seen.action in ("refused", "deferred") and seen.reply:
@@ -65,3 +71,12 @@ def recent(
         notice("nothing found" if settings.recent.keep else "recent.keep is 0, so none are kept")
     elif 0 < limit < len(found):
         notice(f"the newest {limit} of {len(found)}; --limit 0 shows all")
+
+
+def addresses(author: str, sender: str, recipients: list[str]) -> str:
+    return f"{author or '(nobody)'}, envelope <{sender}> to {', '.join(recipients)}"
+
+
+def show_release(released_to: list[str]) -> None:
+    if released_to:
+        show(f"    Released to {', '.join(released_to)}")

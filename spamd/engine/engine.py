@@ -10,7 +10,7 @@ from spamd.base.log import log_crash, log_event, log_problem
 from spamd.base.settings import Settings
 from spamd.bayes.score import Label
 from spamd.bayes.sender import NOTHING_KNOWN
-from spamd.bayes.verdict import TRUSTED
+from spamd.bayes.verdict import TRUSTED, Verdict
 from spamd.engine import policy, reports
 from spamd.engine.decision import Decision
 from spamd.engine.envelope import Envelope
@@ -147,6 +147,12 @@ class Engine:
                 envelope, spool, message.facts if message else Facts()
             )
             verdict, evidence = await self._lookup.judge(message, case) if message else NOT_JUDGED
+        if (
+            message
+            and b"X-Spam-Id:" in spool.header
+            and await asyncio.to_thread(self._quarantine.is_releasing, spool.header, message)
+        ):
+            verdict = Verdict("ham", verdict.score, "marked")
         decision = Decision("deliver", OK, None, verdict, verdict_id, message, started, evidence)
         if settings.proxy.observe:
             return decision

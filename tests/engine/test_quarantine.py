@@ -5,10 +5,13 @@ import stat
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from spamd.base.errors import SpamdError
 from spamd.base.settings.schema import QuarantineSettings
 from spamd.engine.quarantine import Kept, Quarantine
+from spamd.message import digest
+from tests.support.mail import SPAM
 
 
 def quarantine(folder, **settings):
@@ -64,7 +67,46 @@ def test_only_one_release_can_hold_a_copy(tmp_path):
     kept = keep(copies, 1)
     with copies.taking(kept.id), pytest.raises(SpamdError, match="being released already"):
         copies.taking(kept.id).__enter__()
-    assert copies.ids() == []
+
+
+def test_only_the_message_under_release_is_known_when_it_comes_back(tmp_path):
+    copies = quarantine(tmp_path)
+    kept = keep(copies, 1)
+    copies.keep(kept, [SPAM])
+    stamp = f"X-Spam-Id: {kept.id}\r\n".encode()
+    same, other = (digest(raw, on_wire=True) for raw in (SPAM, SPAM + b"And more.\n"))
+    assert not copies.is_releasing(stamp, same)
+    with copies.taking(kept.id):
+        assert copies.is_releasing(stamp, same)
+        assert not copies.is_releasing(stamp, other)
+
+
+def test_a_receipt_belongs_to_the_service_and_expires(tmp_path):
+    copies = quarantine(tmp_path)
+    kept = keep(copies, 1)
+    owner = os.geteuid() or 65534
+    os.chown(copies.folder, owner, -1)
+    copies.write_receipt(replace(kept, released_to=["\udcff@example.org"]))
+    copies.remove(kept.id)
+    copies.trim()
+    assert copies.released_to(kept.id) == ["\udcff@example.org"]
+    (receipt,) = copies.folder.iterdir()
+    assert receipt.stat().st_uid == owner
+    os.utime(receipt, (time.time() - 15 * 86400,) * 2)
+    copies.trim()
+    assert not receipt.exists()
+
+
+def test_a_copy_that_an_earlier_release_kept_opens(tmp_path):
+    copies, id = quarantine(tmp_path), "19b75a3c2e1f04d9c7b21"
+    copies.folder.mkdir()
+    (copies.folder / id).write_bytes(
+        b'{"id": "19b75a3c2e1f04d9c7b21", "at": 1.5, "score": 9.0, "subject": "s", "author": "a",'
+        b' "sender": "a@example.com", "recipients": ["b@example.org"], "client": "192.0.2.1",'
+        b' "helo": "h", "upstream": "127.0.0.1:10026"}\n' + SPAM
+    )
+    kept, message = copies.read(id)
+    assert (kept.waiting, message) == (["b@example.org"], SPAM)
 
 
 def test_an_id_is_never_a_path(tmp_path):

@@ -13,6 +13,8 @@ from tests.support.browser import (
     subject,
 )
 from tests.support.mail import SPAM, header, message, sample
+from tests.support.postfix import Postfix
+from tests.support.processes import free_port
 
 REJECT_ALL = ("--threshold", "1e-30", "--reject-threshold", "1e-30")
 
@@ -38,6 +40,24 @@ def test_one_click_releases_a_message_once(review, tab, sink, trained_cli):
     assert header(delivered, "X-Spam-Flag") is None
     (mark,) = trained_cli.json("marks")
     assert (mark["label"], mark["by"]) == ("ham", "postmaster")
+    tab.goto(f"{site.url}/messages?q=bonus+cash")
+    expect(rows(tab)).to_contain_text("Released to reader@example.org")
+    expect(rows(tab)).not_to_contain_text("rejected")
+    follow(tab, subject(SPAM))
+    expect(tab.locator("dl")).to_contain_text("Released to")
+
+
+def test_a_release_that_reaches_only_some_says_so(review, tab, sink, running):
+    port = free_port()
+    running(Postfix(sink, port, f"127.0.0.1:{port} inet n - n - - smtpd"))
+    site = review(*REJECT_ALL, config=f'quarantine.release_to = "127.0.0.1:{port}"')
+    site.daemon.send(SPAM, recipients=["gone@example.org", "reader@example.org"])
+    log_in(tab, f"{site.url}/quarantine")
+    press(tab, "Release")
+    expect(notice(tab)).to_contain_text("User unknown")
+    expect(notice(tab)).to_contain_text("The copy is kept for gone@example.org")
+    expect(notice(tab)).not_to_contain_text("Not released")
+    expect(rows(tab)).to_contain_text("Released to reader@example.org")
 
 
 def test_a_failed_release_keeps_the_copy_and_says_why(review, tab, sink):

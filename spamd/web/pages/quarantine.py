@@ -6,18 +6,18 @@ from aiohttp import web
 
 from spamd.base.log import log_event
 from spamd.base.settings import Settings
-from spamd.engine.quarantine import Kept, Quarantine
-from spamd.store.recent import has_words, search_words
+from spamd.engine.quarantine import Quarantine, Released
+from spamd.store.recent import search_words
 from spamd.web.actions import Notice
 from spamd.web.forms import Form
 from spamd.web.paging import still_page_of
-from spamd.web.render import quoted, render
+from spamd.web.render import render
 
 
 class Release(Protocol):
-    """It blocks, and raises SpamdError with the reason if the message was not delivered."""
+    """It blocks, and raises SpamdError with the reason if the message surely reached nobody."""
 
-    def __call__(self, id: str, *, by: str, how: str, to: str = "") -> Kept: ...
+    def __call__(self, id: str, *, by: str, how: str, to: str = "") -> Released: ...
 
 
 class Rejected:
@@ -27,24 +27,14 @@ class Rejected:
         self._release = release
 
     def show(self, request: web.Request) -> web.Response:
-        ids = self._quarantine.ids()
-        if words := search_words(request.query.get("q", ""), self._settings.filter.subject_tag):
-            ids = [
-                kept.id
-                for kept in self._quarantine.entries(ids)
-                if has_words([kept.id, kept.subject, kept.author, *_addresses(kept)], words)
-            ]
+        words = search_words(request.query.get("q", ""), self._settings.filter.subject_tag)
+        ids = self._quarantine.ids(words)
         page = still_page_of(request.rel_url, ids, str)
         copies = list(self._quarantine.entries(page.rows))
         return render(request, "quarantine", page=page, copies=copies, settings=self._settings)
 
     def release(self, form: Form, by: str) -> Notice:
-        to = form.text("to").strip()
-        kept = self._release(form.text("id"), by=by, how="release", to=to)
-        log_event("release", id=kept.id, recipients=kept.recipients, by=by, how="web")
-        recipients = ", ".join(kept.recipients)
-        return Notice(f"Released {quoted(kept.subject)} to {recipients}, and marked it as ham.")
-
-
-def _addresses(kept: Kept) -> list[str]:
-    return [kept.sender, kept.client, *kept.recipients]
+        id = form.text("id")
+        done = self._release(id, by=by, how="release", to=form.text("to").strip())
+        log_event("release", id=id, recipients=done.recipients, by=by, how="web")
+        return Notice(done.report, is_failure=not done.is_complete)
