@@ -11,11 +11,11 @@ import click
 from spamd.bayes.score import Label
 from spamd.cli.app import App, notice, show
 from spamd.learning.folders import folder_policy
-from spamd.learning.sync.accounts import PASSWORD_VARIABLE, AccountOptions, Accounts
-from spamd.learning.sync.runs import Runs
-from spamd.learning.sync.source import Account
-from spamd.learning.sync.syncer import Report, Syncer
 from spamd.mailboxes import Role
+from spamd.sync.accounts import PASSWORD_VARIABLE, AccountOptions, Accounts
+from spamd.sync.runs import Runs
+from spamd.sync.source import Account
+from spamd.sync.syncer import Report, Syncer
 
 _FILE = click.Path(path_type=Path, readable=False)
 

@@ -11,12 +11,12 @@ from spamd.base.parallel import map_in_batches
 from spamd.base.settings import Settings
 from spamd.bayes.score import Label
 from spamd.learning.lessons import make_lesson
-from spamd.learning.sync.arrival import read_arrival
-from spamd.learning.sync.maildir import user_of
 from spamd.learning.trainer import Trainer
 from spamd.learning.training_set import Outcome
 from spamd.mailboxes import Folder, FolderPolicy, Mail, Role, Skipped, find_folders
+from spamd.mailboxes.arrival import read_arrival
 from spamd.mailboxes.mail import path_text
+from spamd.mailboxes.maildir import user_of
 from spamd.mailboxes.patterns import expand
 from spamd.message import digest
 from spamd.message.headers import header_end

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Collection
+from pathlib import Path
 from typing import NamedTuple
+
+from spamd.mailboxes.mail import path_text
 
 MESSAGE_DIRECTORIES = ("cur", "new")
 
@@ -39,6 +42,13 @@ def parse_file_name(name: str) -> MaildirName:
 def is_maildir(subdirectories: Collection[str]) -> bool:
     # Thunderbird makes no new/, and archivers drop whichever directories are empty.
     return "cur" in subdirectories or ("new" in subdirectories and "tmp" in subdirectories)
+
+
+def user_of(maildir: Path) -> str:
+    """The path tells the user, because one system user owns the files of all virtual users."""
+    home = maildir.parent if maildir.name.lower() in ("maildir", ".maildir", "mail") else maildir
+    is_under_domain = "." in home.parent.name.strip(".") and "@" not in home.name
+    return path_text(f"{home.name}@{home.parent.name}" if is_under_domain else home.name or "root")
 
 
 def folder_levels(directory_name: str) -> list[str]:

@@ -10,9 +10,9 @@ import pytest
 
 from spamd.base.settings.schema import FilterSettings, RecentSettings, StoreSettings
 from spamd.filter import Filter
-from spamd.learning.sync import memory
 from spamd.store import ALL, TABLES, Change, open_store
 from spamd.store.recent import Recent
+from spamd.sync import memory
 from tests.support.mail import made_up
 from tests.support.product import CORPUS, Cli
 

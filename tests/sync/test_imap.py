@@ -4,10 +4,10 @@ import shutil
 import pytest
 
 from spamd.base.errors import SpamdError
-from spamd.learning.sync import imap
-from spamd.learning.sync.accounts import AccountOptions, Accounts
-from spamd.learning.sync.imap_folders import own_folders
 from spamd.mailboxes import FolderPolicy, Role
+from spamd.sync import imap
+from spamd.sync.accounts import AccountOptions, Accounts
+from spamd.sync.imap_folders import own_folders
 from tests.support.dovecot import PASSWORD, Dovecot
 from tests.support.processes import eventually
 

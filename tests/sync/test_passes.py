@@ -11,11 +11,12 @@ import pytest
 
 from spamd.base.settings import Settings
 from spamd.learning.marks import Marker
-from spamd.learning.sync import maildir
-from spamd.learning.sync.maildir import MaildirAccount, user_of
-from spamd.learning.sync.syncer import Syncer
 from spamd.mailboxes import FolderPolicy
+from spamd.mailboxes.maildir import user_of
 from spamd.store import Change
+from spamd.sync import maildir
+from spamd.sync.maildir import MaildirAccount
+from spamd.sync.syncer import Syncer
 from tests.support.mail import made_up
 from tests.support.processes import eventually
 from tests.support.redis_server import RedisServer

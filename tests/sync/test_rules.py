@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spamd.learning.sync.arrival import Arrival, read_arrival
-from spamd.learning.sync.memory import Memory, Place, pack, unpack
-from spamd.learning.sync.rules import WEEK, decide
-from spamd.learning.sync.source import Flags, Listed
-from spamd.learning.sync.survey import Survey
 from spamd.mailboxes import FolderPolicy, Skipped
+from spamd.mailboxes.arrival import Arrival, read_arrival
+from spamd.sync.memory import Memory, Place, pack, unpack
+from spamd.sync.rules import WEEK, decide
+from spamd.sync.source import Flags, Listed
+from spamd.sync.survey import Survey
 
 DAY = 86400
 START = 1_800_000_000

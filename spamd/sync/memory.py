@@ -5,8 +5,8 @@ import zstandard
 
 from spamd.base.errors import SpamdError
 from spamd.bayes.score import Label
-from spamd.learning.sync.arrival import Arrival
 from spamd.mailboxes import Role
+from spamd.mailboxes.arrival import Arrival
 from spamd.store import Change, Store
 from spamd.store.records import read_checked, state_rows, unchanged
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from spamd.learning.sync.rules import INBOX
 from spamd.mailboxes import FolderPolicy, Role
+from spamd.sync.rules import INBOX
 
 # Flags, the delimiter between levels, and the name.
 ListEntry = tuple[Sequence[bytes], bytes | None, str]

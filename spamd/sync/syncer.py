@@ -16,11 +16,6 @@ from spamd.bayes.score import Label
 from spamd.filter import still_needed
 from spamd.learning.lessons import make_lesson, synced_origin
 from spamd.learning.marks import Marker
-from spamd.learning.sync import memory
-from spamd.learning.sync.memory import Headers, Memory, Place, Track
-from spamd.learning.sync.rules import Finding, Plan, decide
-from spamd.learning.sync.source import Account, Part, Source
-from spamd.learning.sync.survey import Copy, Survey, take_survey
 from spamd.learning.trainer import Trainer
 from spamd.mailboxes import Mail
 from spamd.message import Digest, digest
@@ -28,6 +23,11 @@ from spamd.senders.outgoing import from_sent_folder
 from spamd.store import Store
 from spamd.store.correspondents import remember
 from spamd.store.records import Lesson, Mark, decode, read_state
+from spamd.sync import memory
+from spamd.sync.memory import Headers, Memory, Place, Track
+from spamd.sync.rules import Finding, Plan, decide
+from spamd.sync.source import Account, Part, Source
+from spamd.sync.survey import Copy, Survey, take_survey
 
 HOW = "sync"
 _MAX_SURVEYS = 6

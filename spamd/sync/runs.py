@@ -8,11 +8,11 @@ from typing import NoReturn
 
 from spamd.base.errors import SpamdError
 from spamd.bayes.score import Label
-from spamd.learning.sync.source import Account, ServerBusy
-from spamd.learning.sync.syncer import Report, Syncer
 from spamd.mailboxes import Role
 from spamd.store import StoreError
 from spamd.store.records import NewerFormat
+from spamd.sync.source import Account, ServerBusy
+from spamd.sync.syncer import Report, Syncer
 
 # Learning folder labels needs a fit. They have waited a week already, so they are not urgent.
 _SECONDS_BETWEEN_LABELS = 3600

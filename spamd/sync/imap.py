@@ -12,12 +12,12 @@ from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginEr
 
 from spamd.base.errors import SpamdError
 from spamd.base.tls import why_untrusted
-from spamd.learning.sync.arrival import FIELDS
-from spamd.learning.sync.imap_folders import ImapFolder, own_folders
-from spamd.learning.sync.imap_server import ImapServer, hang_up
-from spamd.learning.sync.memory import Place
-from spamd.learning.sync.source import Flags, FolderFailed, Listed, Part, ServerBusy, Source
 from spamd.mailboxes import MAX_MESSAGE_BYTES, FolderPolicy, Mail, Skipped
+from spamd.mailboxes.arrival import FIELDS
+from spamd.sync.imap_folders import ImapFolder, own_folders
+from spamd.sync.imap_server import ImapServer, hang_up
+from spamd.sync.memory import Place
+from spamd.sync.source import Flags, FolderFailed, Listed, Part, ServerBusy, Source
 
 # imaplib refuses a line of over a million bytes, and servers one of over about 8,000.
 _MESSAGES_PER_SEARCH = 50_000

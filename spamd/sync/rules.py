@@ -12,11 +12,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from spamd.bayes.score import Label
-from spamd.learning.sync.arrival import Arrival
-from spamd.learning.sync.filing import Filing
-from spamd.learning.sync.memory import Memory, Place, Track
-from spamd.learning.sync.survey import Copy, Survey
 from spamd.mailboxes import Role
+from spamd.mailboxes.arrival import Arrival
+from spamd.sync.filing import Filing
+from spamd.sync.memory import Memory, Place, Track
+from spamd.sync.survey import Copy, Survey
 
 WEEK = 7 * 86400
 INBOX = "INBOX"

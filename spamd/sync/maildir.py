@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from spamd.base.errors import SpamdError
-from spamd.learning.sync.memory import Place
-from spamd.learning.sync.rules import INBOX
-from spamd.learning.sync.source import Flags, Listed, Part, Source
 from spamd.mailboxes import FolderPolicy, Mail, Skipped
 from spamd.mailboxes.files import read_file
 from spamd.mailboxes.mail import path_text
-from spamd.mailboxes.maildir import MESSAGE_DIRECTORIES, parse_file_name
+from spamd.mailboxes.maildir import MESSAGE_DIRECTORIES, parse_file_name, user_of
 from spamd.mailboxes.tree import Listing, Walk, is_dbox
+from spamd.sync.memory import Place
+from spamd.sync.rules import INBOX
+from spamd.sync.source import Flags, Listed, Part, Source
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,6 @@ class MaildirAccount:
 
     def open(self) -> AbstractContextManager[Source]:
         return nullcontext(_Tree(self.path, self.policy))
-
-
-def user_of(maildir: Path) -> str:
-    """The path tells the user, because one system user owns the files of all virtual users."""
-    home = maildir.parent if maildir.name.lower() in ("maildir", ".maildir", "mail") else maildir
-    is_under_domain = "." in home.parent.name.strip(".") and "@" not in home.name
-    return path_text(f"{home.name}@{home.parent.name}" if is_under_domain else home.name or "root")
 
 
 class _Tree:

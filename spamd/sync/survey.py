@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from spamd.learning.sync.arrival import Arrival, read_arrival
-from spamd.learning.sync.memory import Headers, Memory, Place
-from spamd.learning.sync.source import Flags, FolderFailed, Listed, Part, Source
 from spamd.mailboxes import Mail, Skipped
+from spamd.mailboxes.arrival import Arrival, read_arrival
+from spamd.sync.memory import Headers, Memory, Place
+from spamd.sync.source import Flags, FolderFailed, Listed, Part, Source
 
 
 class Copy(NamedTuple):

@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 from typing import Literal, NamedTuple, Protocol
 
 from spamd.base.errors import SpamdError
-from spamd.learning.sync.memory import Place
 from spamd.mailboxes import Mail, Skipped
+from spamd.sync.memory import Place
 
 # The least that must be read of a message. "arrival" is the header fields in arrival.FIELDS.
 Part = Literal["arrival", "header", "whole"]

@@ -8,7 +8,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Mapping
 
-from spamd.learning.sync.memory import Track
+from spamd.sync.memory import Track
 
 _NEIGHBOURS = 5
 _LEAST_FILED = 3

@@ -11,12 +11,12 @@ from urllib.parse import unquote, urlsplit
 from spamd.base.errors import SpamdError
 from spamd.base.settings import read_secret
 from spamd.base.tls import client_context
-from spamd.learning.sync.imap import ImapAccount
-from spamd.learning.sync.imap_server import ImapServer, Password, Token
-from spamd.learning.sync.maildir import MaildirAccount
-from spamd.learning.sync.source import Account
 from spamd.mailboxes import FolderPolicy
 from spamd.mailboxes.patterns import expand
+from spamd.sync.imap import ImapAccount
+from spamd.sync.imap_server import ImapServer, Password, Token
+from spamd.sync.maildir import MaildirAccount
+from spamd.sync.source import Account
 
 PASSWORD_VARIABLE = "SPAMD_IMAP_PASSWORD"
 
