@@ -28,8 +28,13 @@ _MAX_RECONNECTIONS = 100
 _MAX_FAILURES_IN_A_ROW = 16
 _SECONDS_PER_FAILURE = 0.05
 
-# Response codes of RFC 5530, and the word that Gmail and Exchange use.
-_OVER_LIMIT = re.compile(r"\[(OVERQUOTA|LIMIT)\]|\bTHROTTLED\b", re.IGNORECASE)
+_OVER_LIMIT = re.compile(
+    r"\[(OVERQUOTA|LIMIT)\]"  # RFC 5530
+    r"|\bTHROTTLED\b"  # Gmail and Microsoft
+    r"|exceeded command or bandwidth limits|too many simultaneous connections"  # Gmail
+    r"|authenticated but not connected",  # Microsoft
+    re.IGNORECASE,
+)
 _UNAVAILABLE = "[UNAVAILABLE]"
 
 _ITEMS: dict[Part, str] = {

@@ -97,6 +97,7 @@ class ImapServer:
             timeout=_TIMEOUT_SECONDS,
         )
         try:
+            _stop_when_throttled(client)
             if self.starttls:
                 client.starttls(self.tls)
             self.credentials.present(client, user)
@@ -105,6 +106,19 @@ class ImapServer:
             hang_up(client)
             raise
         return client
+
+
+def _stop_when_throttled(client: IMAPClient) -> None:
+    """Gmail says "OK Success [THROTTLED]", and IMAPClient has no public way to see an OK's text."""
+    complete = client._imap._command_complete
+
+    def checked(command: str, tag: bytes) -> tuple[str, list[bytes]]:
+        status, (text,) = complete(command, tag)
+        if b"[THROTTLED]" in text:
+            raise IMAPClientAbortError(text.decode(errors="replace"))
+        return status, [text]
+
+    client._imap._command_complete = checked
 
 
 def _introduce(client: IMAPClient) -> None:

@@ -110,6 +110,29 @@ def test_a_busy_server_is_left_alone(imap_site, front, refusal, count, most_fetc
     assert front.commands["AUTHENTICATE"] == logins
 
 
+@pytest.mark.parametrize(
+    ("command", "reply"),
+    [
+        ("AUTHENTICATE", "NO [ALERT] Account exceeded command or bandwidth limits. (Failure)"),
+        ("AUTHENTICATE", "NO [ALERT] Too many simultaneous connections. (Failure)"),
+        ("AUTHENTICATE", "NO User is authenticated but not connected."),
+        ("NAMESPACE", "BAD User is authenticated but not connected."),
+        ("EXAMINE", "BAD User is authenticated but not connected."),
+        *((each, "OK Success [THROTTLED]") for each in ("ID", "EXAMINE", "SEARCH", "FETCH")),
+    ],
+)
+def test_gmail_and_microsoft_ask_for_a_rest(imap_site, front, command, reply):
+    fill_inbox(imap_site, 2)
+    front.answer = lambda sent: sent.removeprefix("UID ").startswith(command) and reply
+    complaint = imap_site.sync(status=1).stderr
+    assert "the server is busy" in complaint
+    assert reply.partition(" ")[2] in complaint
+    assert front.commands[command] == front.commands["AUTHENTICATE"] == 1
+    front.answer = lambda sent: None
+    imap_site.sync()
+    assert imap_site.learned() == (2, 0)
+
+
 def test_runs_that_are_cut_short_add_up(imap_site, front):
     """Each run may fetch only twice, which is less than its headers or its bodies need."""
     fill_inbox(imap_site, 1100)
