@@ -12,7 +12,6 @@ MESSAGE_DIRECTORIES = ("cur", "new")
 # Where a file system forbids ":", programs write ";" or "!".
 _INFO = re.compile(r"[:;!]2,([A-Za-z]*)$")
 _TIME = re.compile(r"([0-9]{9,10})\.")
-_SHIFTED = re.compile(r"&([A-Za-z0-9+,]*)-")
 
 
 class MaildirName(NamedTuple):
@@ -58,13 +57,11 @@ def folder_levels(directory_name: str) -> list[str]:
 
 def decode_folder_name(name: str) -> str:
     """Decode modified UTF-7 (RFC 3501 section 5.1.3). Any other name is returned as it is."""
-
-    def decode(run: re.Match[str]) -> str:
-        return f"+{run[1].replace(',', '/')}-".encode().decode("utf-7") if run[1] else "&"
+    from imapclient import imap_utf7
 
     try:
-        decoded = _SHIFTED.sub(decode, name)
-        decoded.encode()  # The codec lets half a surrogate pair through.
+        decoded: str = imap_utf7.decode(name.encode())
+        # The decoder is lenient, and would garble a plain name such as "Q&A" or "Entwürfe".
+        return decoded if imap_utf7.encode(decoded) == name.encode() else name
     except UnicodeError:
         return name
-    return decoded

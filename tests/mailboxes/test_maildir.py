@@ -31,7 +31,13 @@ def test_flags_are_upper_case_and_keywords_are_not_flags():
 
 @pytest.mark.parametrize(
     ("name", "decoded"),
-    [("&V4NXPpCuTvY-", "垃圾邮件"), ("R&-D", "R&D"), ("Q&A-2025", "Q&A-2025"), ("&2D0-", "&2D0-")],
+    [
+        *[("&V4NXPpCuTvY-", "垃圾邮件"), ("R&-D", "R&D")],
+        *[
+            (plain, plain)
+            for plain in ("Q&A-2025", "&2D0-", "Entwürfe", "Tom & Jerry", "R&", "\udcff")
+        ],
+    ],
 )
 def test_folder_names(name, decoded):
     assert maildir.decode_folder_name(name) == decoded
