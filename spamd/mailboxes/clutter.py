@@ -1,5 +1,7 @@
 """The indexes and settings that programs keep beside mail. They are passed over in silence."""
 
+from spamd.mailboxes import proton
+
 _NAMES = frozenset(
     {
         # Dovecot, Courier and Evolution
@@ -10,6 +12,7 @@ _NAMES = frozenset(
         *("profiles.ini", "installs.ini", "Crash Reports", "Pending Pings"),
         # Apple Mail
         *("Info.plist", "table_of_contents", "MailData"),
+        proton.LABELS_FILE,
         # mbsync, notmuch and MH
         *(".uidvalidity", ".isyncuidmap.db", ".notmuch", ".mh_sequences"),
         # File managers and version control
@@ -20,7 +23,10 @@ _PREFIXES = (
     *("dovecot-", "dovecot.index", "dovecot.list.", "dovecot.mailbox.", ".dovecot."),
     *("courierimap", "courierpop", ".mbsyncstate", "._"),
 )
-_SUFFIXES = (".msf", ".mozmsgs", ".emlxpart", ".cmeta", ".ibex.index", ".ibex.index.data")
+_SUFFIXES = (
+    *(".msf", ".mozmsgs", ".emlxpart", ".cmeta", ".ibex.index", ".ibex.index.data"),
+    proton.NOTES_SUFFIX,
+)
 
 
 def is_clutter(name: str) -> bool:

@@ -50,7 +50,11 @@ def _tree_folders(path: str, policy: FolderPolicy) -> list[Folder]:
 
     def folder(listing: Listing, name: str, role: Role) -> Folder:
         entries = tuple(sorted(listing.entries, key=_file_name))
-        return Folder(name, listing.path, role, policy, entries, listing.is_mbox)
+        # Mail that someone has sorted into a folder such as Spam is no longer a whole account.
+        is_export = listing.has_proton_notes and policy.role(name) is Role.ORDINARY
+        return Folder(
+            name, listing.path, role, policy, entries, listing.is_mbox, is_proton_export=is_export
+        )
 
     folders = []
     if is_account and top.is_maildir:

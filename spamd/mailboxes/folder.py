@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from spamd.mailboxes import takeout
+from spamd.mailboxes import proton, takeout
 from spamd.mailboxes.files import EMPTY, STANDARD_INPUT, count_mbox_entries, read_file
 from spamd.mailboxes.mail import Mail, Skipped, path_text
 from spamd.mailboxes.policy import FolderPolicy, Role, comparable
@@ -23,15 +23,19 @@ class Folder:
     entries: tuple[str | Skipped, ...] = field(repr=False)
     is_mbox: bool = False
     is_named_file: bool = False
+    is_proton_export: bool = False
 
     def read(self) -> Iterator[Mail | Skipped]:
         """Stream the messages. A pipe can be read only once."""
+        label_names = proton.label_names(self.path) if self.is_proton_export else {}
         for entry in self.entries:
             if isinstance(entry, Skipped):
                 yield entry
                 continue
             for item in read_file(entry, self.role, named=self.is_named_file):
-                if isinstance(item, Mail):
+                if isinstance(item, Mail) and self.is_proton_export:
+                    yield proton.with_notes(item, entry, label_names, self.policy)
+                elif isinstance(item, Mail):
                     yield self._with_gmail_role(item)
                 elif not (self.is_mbox and item.reason == EMPTY):
                     yield item
@@ -56,7 +60,7 @@ class Folder:
         labels = takeout.labels(mail.raw)
         if labels is None or self._is_users_choice(mail, labels):
             return mail
-        return replace(mail, role=takeout.role(labels, self.policy))
+        return replace(mail, role=self.policy.role_of_labels(labels))
 
     def _is_users_choice(self, mail: Mail, labels: list[str]) -> bool:
         """Whether the user picked out this message, or its folder, rather than a whole account."""

@@ -79,6 +79,12 @@ class FolderPolicy:
         # Providers put these at the top. A folder such as "Work/Tasks" is the user's own.
         return Role.OTHER if levels[0] in self._other else Role.ORDINARY
 
+    def role_of_labels(self, labels: Iterable[str]) -> Role:
+        """The role of a message that is in all of these folders at once."""
+        roles = set(map(self.role, labels))
+        precedence = (Role.JUNK, Role.TRASH, Role.DRAFTS, Role.SENT)
+        return next((role for role in precedence if role in roles), Role.ORDINARY)
+
     def holds_wanted_mail(self, name: str) -> bool:
         """Whether the name says that the folder is, or is under, an Inbox or a ham collection."""
         return not self._wanted_mail.isdisjoint(comparable(name).split("/"))

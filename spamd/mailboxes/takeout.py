@@ -3,11 +3,9 @@
 import re
 
 from spamd.mailboxes.headers import mailbox_field
-from spamd.mailboxes.policy import FolderPolicy, Role
 from spamd.message.headers import MAX_VALUE, as_text
 
 _LABEL = re.compile(r'\s*"([^"]*)"|([^,]+)')
-_PRECEDENCE = (Role.JUNK, Role.TRASH, Role.DRAFTS, Role.SENT)
 
 
 def labels(message: bytes) -> list[str] | None:
@@ -18,8 +16,3 @@ def labels(message: bytes) -> list[str] | None:
     if value is None:
         return None
     return [(quoted or bare).strip() for quoted, bare in _LABEL.findall(as_text(value[:MAX_VALUE]))]
-
-
-def role(labels: list[str], policy: FolderPolicy) -> Role:
-    roles = {policy.role(label) for label in labels}
-    return next((role for role in _PRECEDENCE if role in roles), Role.ORDINARY)

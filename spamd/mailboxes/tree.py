@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from spamd.mailboxes import maildir, thunderbird
+from spamd.mailboxes import maildir, proton, thunderbird
 from spamd.mailboxes.clutter import is_clutter
 from spamd.mailboxes.files import MESSAGE_SUFFIXES, count_mbox_entries
 from spamd.mailboxes.mail import Skipped, path_text, unreadable
@@ -28,6 +28,7 @@ class Listing:
     entries: list[str | Skipped] = field(default_factory=list)
     is_maildir: bool = False
     is_mbox: bool = False
+    has_proton_notes: bool = False
 
 
 def name_of_mbox(file_name: str) -> str:
@@ -67,11 +68,15 @@ class Walk:
         if is_dbox(directory):
             listing.entries.append(Skipped(path_text(path), DBOX, failed=True))
             return
+        listing.has_proton_notes |= any(proton.NOTES_SUFFIX in name for name in entries)
         subdirectories = []
         for name in sorted(_mail_names(entries)):
             entry = entries[name]
             try:
-                if entry.is_dir():
+                if entry.is_dir() and name + proton.NOTES_SUFFIX in entries:
+                    reason = "Proton Mail exported it in pieces"
+                    listing.entries.append(Skipped(path_text(entry.path), reason))
+                elif entry.is_dir():
                     subdirectories.append(name)
                 elif entry.is_file():
                     self._add_file(entry, listing, entries)
