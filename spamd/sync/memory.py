@@ -7,8 +7,8 @@ from spamd.base.errors import SpamdError
 from spamd.bayes.score import Label
 from spamd.mailboxes import Role
 from spamd.mailboxes.arrival import Arrival
-from spamd.store import Change, Store
-from spamd.store.records import read_checked, state_rows, unchanged
+from spamd.store import Change, Found, Store
+from spamd.store.records import parse_state, read_checked, state_rows
 
 
 class Place(msgspec.Struct, frozen=True, array_like=True):
@@ -83,10 +83,11 @@ def load(store: Store, account: str) -> bytes | None:
 
 def save(store: Store, account: str, row: bytes, *, over: bytes | None) -> None:
     """Does nothing if another sync, a reset or an import has replaced the row `over`."""
-    while True:
-        rows = read_checked(store, {"sync": [account]})
-        if rows["sync"].get(account) != over:
-            return
-        expect = unchanged(rows["meta"], "format", "revision")
-        if store.write(Change(expect, put={"sync": {account: row}, "meta": state_rows()})):
-            return
+
+    def replace_row(found: Found) -> tuple[Change, None]:
+        parse_state(store, found["meta"])
+        if found["sync"].get(account) != over:
+            return Change(), None
+        return Change(put={"sync": {account: row}, "meta": state_rows()}), None
+
+    store.update({"meta": ["format"], "sync": [account]}, replace_row)
