@@ -116,6 +116,7 @@ class DnsSettings(Section, frozen=True):
     resolver: Endpoint | None = None
     client_lists: tuple[Hostname, ...] = ()
     domain_lists: tuple[Hostname, ...] = ()
+    key_files: dict[str, Path] = field(default_factory=dict)
 
 
 class SenderSettings(Section, frozen=True):
