@@ -38,17 +38,20 @@ class _Label(msgspec.Struct, rename="pascal"):
     path: str
 
 
-def label_names(directory: str) -> dict[str, str]:
-    own = _payload(Path(directory, LABELS_FILE), list[_Label]) or []
-    return {label.id: label.path for label in own} | _SYSTEM_LABELS
+def label_names(directory: str) -> dict[str, str] | None:
+    """Each label's name by its ID, or None if the list of labels is damaged."""
+    file = Path(directory, LABELS_FILE)
+    own = _payload(file, list[_Label]) if file.exists() else []
+    return None if own is None else {label.id: label.path for label in own} | _SYSTEM_LABELS
 
 
 def with_notes(
-    mail: Mail, path: str, names: dict[str, str], policy: FolderPolicy
+    mail: Mail, path: str, names: dict[str, str] | None, policy: FolderPolicy
 ) -> Mail | Skipped:
     notes = _payload(Path(path.removesuffix(".eml") + NOTES_SUFFIX), _Notes)
-    if notes is None:
-        reason = f"in a Proton Mail export, with no readable {NOTES_SUFFIX} to give its folder"
+    if notes is None or names is None:
+        lacking = NOTES_SUFFIX if notes is None else LABELS_FILE
+        reason = f"in a Proton Mail export, with no readable {lacking} to give its folder"
         return Skipped(mail.source, reason, failed=True)
     return replace(
         mail,
@@ -60,6 +63,7 @@ def with_notes(
 
 def _payload(file: Path, kind: type[_T]) -> _T | None:
     try:
-        return msgspec.convert(json.loads(file.read_bytes())["Payload"], kind)
+        # The tool is written in Go, which may write an empty list as null.
+        return msgspec.convert(json.loads(file.read_bytes())["Payload"] or [], kind)
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return None

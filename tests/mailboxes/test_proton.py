@@ -76,6 +76,14 @@ def test_a_message_whose_folder_is_unknown_is_not_read(export, read, notes):
     assert "Proton Mail" in bad.reason
 
 
+def test_the_list_of_labels_may_be_empty_or_absent_but_not_damaged(export, write, read):
+    directory = export("a", SPAM).parent
+    assert "labels.json" in read(write(f"{EXPORT}/labels.json", b"{").parent)[0].reason
+    assert read(write(f"{EXPORT}/labels.json", versioned(None)).parent)[0].role is Role.JUNK
+    (directory / "labels.json").unlink()
+    assert read(directory)[0].role is Role.JUNK
+
+
 def test_compressed_notes_are_not_passed_over_in_silence(export, read):
     file = export("a", SPAM).with_suffix(".metadata.json")
     file.with_suffix(".json.gz").write_bytes(gzip.compress(file.read_bytes()))
