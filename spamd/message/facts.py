@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from spamd.message import headers
+from spamd.message.addresses import Mailbox, mailboxes
 from spamd.message.walk import Attachment
 
 # The test message that every spam filter is expected to catch.
@@ -12,11 +13,6 @@ GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
 _MAX_ITEMS = 100
 _MAX_BYTES = 20_000
-# A quoted string and a comment. A quoted string before an @ is part of an address.
-_NAME_OR_COMMENT = re.compile(
-    r'"((?:[^"\\]++|\\.|(?!))*+)"?(@?)|\((?:[^()]++|\([^()]*+\)|(?!))*+\)?'
-)
-_ADDRESS = re.compile(r"(?<![^\s<>,;:\"()\[\]@])[^\s<>,;:\"()\[\]@]++@[^\s<>,;:\"()@]++")
 _IN_BRACKETS = re.compile(rb"<([^<>]{1,500}+)>")
 _AUTOMATIC = {
     "auto-submitted": re.compile(rb"(?!no\b)\w", re.IGNORECASE),
@@ -36,6 +32,16 @@ class Facts(NamedTuple):
     has_gtube: bool = False
     # All its fields, if they are at hand. Otherwise each property searches the header.
     fields: Sequence[headers.Field] = ()
+
+    def mailboxes(self, *names: str) -> list[Mailbox]:
+        """The display names and addresses in every field with one of these lower-case names."""
+        fields = headers.pick_fields(self.header, self.fields, set(names))[:_MAX_ITEMS]
+        found = (each for _, value in fields for each in mailboxes(value))
+        return list(dict.fromkeys(found))[:_MAX_ITEMS]
+
+    @property
+    def shown_author(self) -> str:
+        return ", ".join(map(str, self.mailboxes("from")))
 
     @property
     def authors(self) -> list[str]:
@@ -87,25 +93,4 @@ class Facts(NamedTuple):
         return [id.replace(b" ", b"").decode(errors="replace") for id in ids]
 
     def _addresses(self, *names: str) -> list[str]:
-        found: list[str] = []
-        for value in self._values(*names):
-            # If the field is broken, a client shows whatever in it looks like an address.
-            shown = _mailboxes(value.decode(errors="replace"))
-            found += shown or _ADDRESS.findall(headers.as_text(value[-1000:]))
-        cleaned = [
-            address.lower().rstrip(".").encode(errors="replace").decode() for address in found
-        ]
-        return list(dict.fromkeys(cleaned))[:_MAX_ITEMS]
-
-
-def _mailboxes(text: str) -> list[str]:
-    """The addresses in an address list (RFC 5322 3.4), and none that only stands in a name.
-
-    This does not use email.utils, whose answer for a malformed field depends on Python's version.
-    """
-    text = _NAME_OR_COMMENT.sub(lambda part: f"{part[1]}@" if part[2] else " ", text)
-    found: list[str] = []
-    for mailbox in text.replace(" @", "@").replace("@ ", "@").split(","):
-        name, _, rest = mailbox.partition("<")
-        found += _ADDRESS.findall(rest) or _ADDRESS.findall(name)
-    return found
+        return list(dict.fromkeys(each.address for each in self.mailboxes(*names) if each.address))
