@@ -9,6 +9,8 @@ COPY spamd spamd
 RUN /opt/spamd/bin/pip install --no-cache-dir --no-deps .
 
 FROM python:3.11-slim-bookworm
+RUN apt-get update && apt-get install -y --no-install-recommends libarchive13 \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /var/lib/spamd spamd \
     && install -d -o spamd -g spamd -m 700 /var/lib/spamd
 COPY --from=build /opt/spamd /opt/spamd
