@@ -2,6 +2,9 @@
 
 Most mail is read on the spot. A very large message, or one that proves slow, goes to a
 process of its own. A thread would not do, because a regular expression holds the interpreter.
+
+Each reader has a time limit of its own (message/reading.py). If the process dies all the same,
+or exceeds its limit for the whole message, the header is read alone.
 """
 
 import asyncio
@@ -9,17 +12,16 @@ import pickle
 import signal
 import struct
 import sys
-import traceback
 from asyncio.subprocess import PIPE, Process
-from types import FrameType
 
 from spamd.base.log import log_crash, log_problem
+from spamd.base.time_limit import TimeLimit
 from spamd.engine.spool import Spool
 from spamd.message import Digest, digest
 
 # Both limits count processor time, so a busy machine does not make a message exceed them.
 _ON_THE_SPOT_SECONDS = 0.05
-_LONGEST_SECONDS = 5.0
+_LONGEST_SECONDS = 8.0
 _ON_THE_SPOT_BYTES = 1_000_000
 _MAX_PROCESSES = 4
 # Starting a process costs more than most scans, so an idle one is kept for a while.
@@ -38,46 +40,45 @@ class Scanner:
         self, on_the_spot: float = _ON_THE_SPOT_SECONDS, longest: float = _LONGEST_SECONDS
     ) -> None:
         self._on_the_spot, self._longest = on_the_spot, longest
-        self._is_timed = False
+        self._limit = TimeLimit(signal.ITIMER_PROF, signal.SIGPROF, _Overrun)
         self._idle: dict[Process, asyncio.TimerHandle] = {}
         self._turns = asyncio.Semaphore(_MAX_PROCESSES)
-        signal.signal(signal.SIGPROF, self._interrupt)
 
     async def scan(self, spool: Spool) -> Digest | None:
-        """None if reading failed or took too long."""
+        """None if not even the header could be read."""
         try:
-            if spool.size <= _ON_THE_SPOT_BYTES and (scanned := self._scan_here(spool)):
-                return scanned
-            async with self._turns:
-                return await self._scan_apart(spool)
-        except (OSError, EOFError):
-            log_problem("scan", f"a message could not be read within {self._longest:g} s")
+            scanned = await self._scan(spool)
         except Exception as error:
             log_crash(error)
-        return None
+            return None
+        for failure in scanned.failures:
+            log_problem("scan", failure)
+        return scanned
 
     async def close(self) -> None:
         for process in list(self._idle):
             self._dismiss(process)
             await process.wait()
 
+    async def _scan(self, spool: Spool) -> Digest:
+        if spool.size <= _ON_THE_SPOT_BYTES and (scanned := self._scan_here(spool)):
+            return scanned
+        async with self._turns:
+            try:
+                return await self._scan_apart(spool)
+            except (OSError, EOFError):
+                return await asyncio.to_thread(
+                    lambda: digest(spool.read(0, spool.size), on_wire=True, header_only=True)
+                )
+
     def _scan_here(self, spool: Spool) -> Digest | None:
         try:
-            self._is_timed = True
-            signal.setitimer(signal.ITIMER_PROF, self._on_the_spot, self._on_the_spot)
+            self._limit.start(self._on_the_spot)
             return digest(spool.read(0, spool.size), on_wire=True)
         except _Overrun:
             return None
         finally:
-            self._is_timed = False
-            signal.setitimer(signal.ITIMER_PROF, 0)
-
-    def _interrupt(self, number: int, frame: FrameType | None) -> None:
-        # A library that is stopped while it loads may never load again.
-        files = (each.f_code.co_filename for each, _ in traceback.walk_stack(frame))
-        if self._is_timed and not any("importlib" in file for file in files):
-            self._is_timed = False
-            raise _Overrun
+            self._limit.stop()
 
     async def _scan_apart(self, spool: Spool) -> Digest:
         process = self._take_idle() or await self._start_process()

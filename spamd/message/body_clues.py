@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable
 
-from spamd.message.content import Content
 from spamd.message.hosts import with_parent
-from spamd.message.links import MAX_HOSTS, Link
+from spamd.message.links import Link
 from spamd.message.mime import extension
+from spamd.message.reading import Reading
 
 _MAX_PUNCTUATION = 100
+_MAX_PATHS = 100
 
 _PATH_WORD = re.compile(r"[/._-]([a-z]{3,15}+)(?!\d)")
 # Cyrillic and Greek letters that pass for Latin ones.
@@ -18,7 +19,7 @@ _LOOK_ALIKE = re.compile(f"[{_LOOK_ALIKES}](?:[a-z]|(?<=[a-z].))")
 
 
 def link_clues(links: list[Link], hosts: list[str]) -> list[str]:
-    paths = " ".join([path for _, path in links[:MAX_HOSTS]])
+    paths = " ".join([path for _, path in links[:_MAX_PATHS]])
     return [
         *[f"link:{name}" for host in hosts for name in with_parent(host)],
         *[
@@ -30,7 +31,7 @@ def link_clues(links: list[Link], hosts: list[str]) -> list[str]:
     ]
 
 
-def structure_clues(content: Content, word_count: int) -> list[str]:
+def structure_clues(content: Reading, word_count: int) -> list[str]:
     extensions = [extension(name)[:8] for name, _ in content.attachments if name]
     return [
         *[f"mime:{name}" for name in content.formats],

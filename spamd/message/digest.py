@@ -5,12 +5,13 @@ from itertools import chain
 from typing import NamedTuple
 
 from spamd.message import delivery, headers, mime
-from spamd.message.content import Content, read_content
+from spamd.message.content import read_content
 from spamd.message.facts import GTUBE, Facts
-from spamd.message.header_charset import header_charset
 from spamd.message.header_text import text_in_header
 from spamd.message.headers import Buffer, Field
 from spamd.message.identity import SHOWN_FIELDS, appearance, identity
+from spamd.message.limits import MAX_SUBJECT
+from spamd.message.reading import Reading
 from spamd.message.tokens import Tokens, tokenise
 from spamd.message.wrappers import wrapped_original
 
@@ -38,45 +39,62 @@ class Digest(NamedTuple):
     # The X-Spam-Status and X-Spam-Id of a stored message. On the wire they would be forged.
     status: bytes = b""
     stamped_id: str = ""
+    # A line for the log about each reader that raised or took too long.
+    failures: tuple[str, ...] = ()
 
     @property
     def received_at(self) -> float | None:
         return delivery.received_time(self.received)
 
 
-def digest(message: Buffer, *, on_wire: bool = False) -> Digest:
+def digest(message: Buffer, *, on_wire: bool = False, header_only: bool = False) -> Digest:
     """Read a whole message.
 
     Mail `on_wire` has not been through us or the site's other filters yet, so any sign that it
     has is forged. Stored mail is read as it was before they changed it.
+    `header_only` is for a message whose body has already ended a process that tried to read it.
     """
     outer = read = _Message(message, on_wire)
+    reading, subject, sender = Reading(), "", ""
     for _ in range(0 if on_wire else _MAX_WRAPPERS):
-        if not (original := wrapped_original(read.header, read.readings[0])):
+        original = None
+        with reading.step("a filter's report"):
+            original = wrapped_original(read.header, read.readings()[0])
+        if not original:
             break
         read = _Message(original, on_wire)
-    content = read.content()
-    tokens, link_hosts = tokenise(read.fields, read.subject, content, read.charset)
-    has_gtube = any(GTUBE in text for text in content.texts)
+    with reading.step("the subject"):
+        sender = Facts(read.header, fields=read.whole).shown_author
+        subject = delivery.without_spam_tag(headers.as_text(read.values.get("subject", b"")))
+        subject = reading.within(subject, MAX_SUBJECT)
+    if header_only:
+        reading.fail("the process that read the body ended or took too long")
+    else:
+        read.read_body(reading)
+    tokens, link_hosts = tokenise(read.fields, subject, reading)
+    has_gtube = any(GTUBE in text for text in reading.texts) or (
+        "failure" in reading.unread and GTUBE.encode() in read.body
+    )
     stamped = {} if on_wire else read.values
     return Digest(
         identity=read.identity(),
         tokens=tokens,
-        subject=_excerpt(read.subject),
-        sender=_excerpt(headers.as_text(read.values.get("from", b"")[:400], read.charset)),
+        subject=_excerpt(subject),
+        sender=_excerpt(sender),
         received=read.received or outer.received,
         appearance=appearance(read.header, read.shown, headers.stray_lines(read.broken), read.body),
         wrapper_identity="" if read is outer else outer.identity(),
-        facts=Facts(read.header, content.attachments, link_hosts, has_gtube, read.whole),
+        facts=Facts(read.header, reading.attachments, link_hosts, has_gtube, read.whole),
         status=stamped.get("x-spam-status", b""),
         stamped_id=stamped.get("x-spam-id", b"")[:100].decode(errors="replace").strip(),
+        failures=tuple(reading.failures),
     )
 
 
 def visible_text(message: Buffer) -> str:
     """The body as the filter reads it, with a blank line between parts."""
-    text = "\n\n".join(_Message(message, on_wire=True).content().texts)
-    return text.encode(errors="replace").decode()
+    _Message(message, on_wire=True).read_body(reading := Reading())
+    return "\n\n".join(reading.texts).encode(errors="replace").decode()
 
 
 class _Message:
@@ -100,31 +118,33 @@ class _Message:
         self.received = next((value for name, value in fields if name == "received"), b"")
         self.fields: list[Field] = fields if on_wire else delivery.before_delivery(fields)
         self.values = headers.first_values(self.fields)
-        is_ascii = self.header.isascii() and b"\x1b" not in self.header
-        self.charset = "" if is_ascii else header_charset(self.fields, self.body)
-        subject = headers.as_text(self.values.get("subject", b""), self.charset)
-        self.subject = delivery.without_spam_tag(subject)
+        self._start, self._body_start = start, body_start
+        self._well_formed = start[first:well_formed]
 
-        data: Buffer = start
-        if len(message) > SCAN_BYTES:
-            data, body_start = message, _locate(message)[3]
+    def readings(self) -> list[mime.Part]:
+        data: Buffer = self._start
+        body_start = self._body_start
+        if len(self._whole) > SCAN_BYTES:
+            data, body_start = self._whole, _locate(self._whole)[3]
         described = headers.pick_fields(self.header, self.whole, mime.CONTENT_FIELDS)
-        self.readings = mime.readings_of(described, data, (body_start, len(data)))
+        readings = mime.readings_of(described, data, (body_start, len(data)))
         if self.broken.strip():
             # Postfix ends the header at a stray line, so the fields after it may not be obeyed.
-            as_cut = mime.readings(start[first:well_formed], data, (body_start, len(data)))
-            self.readings += [part for part in as_cut if part not in self.readings]
+            as_cut = mime.readings(self._well_formed, data, (body_start, len(data)))
+            readings += [part for part in as_cut if part not in readings]
+        return readings
 
-    def content(self) -> Content:
-        in_header = text_in_header(
-            self.header, self.fields, self.broken, self.charset, on_wire=self._on_wire
-        )
-        return read_content(self.readings, in_header)
+    def read_body(self, reading: Reading) -> None:
+        parts, in_header = [], []
+        with reading.step("the header"):
+            parts = self.readings()
+            in_header = text_in_header(self.header, self.fields, self.broken, on_wire=self._on_wire)
+        read_content(parts, in_header, reading)
 
     def identity(self) -> str:
         offsets = range(SCAN_BYTES, len(self._whole), _PIECE_BYTES)
         pieces = (self._whole[at : at + _PIECE_BYTES] for at in offsets)
-        return identity(self.values, self.subject, chain([self.body], pieces))
+        return identity(self.values, chain([self.body], pieces))
 
 
 def _locate(message: Buffer) -> tuple[int, int, int, int]:

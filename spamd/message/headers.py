@@ -7,7 +7,7 @@ Every pattern here takes time in proportion to its input, however hostile that i
 import binascii
 import re
 import sys
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from functools import cache
 from itertools import islice
 from mmap import mmap
@@ -80,14 +80,13 @@ def split(message: bytes) -> tuple[list[Field], bytes]:
 
 
 def parse(header: bytes) -> list[Field]:
-    """The fields, with lower-case names and raw values."""
+    """The fields, with lower-case names and raw values. Only a subject is never cut short."""
     last = _FIELD_END.search(header, MAX_HEADER) if len(header) > MAX_HEADER else None
     found = _FIELD.findall(header, 0, last.start() if last else len(header))
-    fields = [(name.decode().lower(), value[:MAX_VALUE]) for name, value in found]
+    fields = [(name.decode().lower(), value) for name, value in found]
     if last:
-        essential = find_fields(header[last.start() :], _ESSENTIAL, 50)
-        fields += [(name, value[:MAX_VALUE]) for name, value in essential]
-    return fields
+        fields += find_fields(header[last.start() :], _ESSENTIAL, 50)
+    return [(name, value if name == "subject" else value[:MAX_VALUE]) for name, value in fields]
 
 
 def stray_lines(header: bytes) -> bytes:
@@ -130,37 +129,26 @@ def first_values(fields: list[Field]) -> dict[str, bytes]:
     return dict(reversed(fields))
 
 
-def as_text(value: bytes, charset: str = "") -> str:
-    """Unfold and decode (RFC 2047). Bare 8-bit text is UTF-8 (RFC 6532), or else in `charset`."""
+def as_text(
+    value: bytes, charset: str = "", *, decode: Callable[[bytes, str], str] = to_text
+) -> str:
+    """Unfold and decode (RFC 2047). `decode` gets each run of bytes with its label, if any."""
     value = value.replace(b"\n", b"").strip()
-    if b"=?" not in value:
-        return _bare_text(value, charset)
-    # Mailers cut multi-byte characters between encoded words, so join before decoding.
-    runs: list[tuple[str | None, bytes]] = []
+    runs: list[tuple[str | None, bytearray]] = []
     position = 0
     for word in _ENCODED_WORD.finditer(value):
         between = value[position : word.start()]
         if between.strip():
-            runs.append((None, between))
+            runs.append((None, bytearray(between)))
         label = word[1].decode("latin-1").partition("*")[0].lower()
         data = from_base64(word[3]) if word[2] in b"bB" else binascii.a2b_qp(word[3], header=True)
-        if runs and runs[-1][0] == label:
-            data = runs.pop()[1] + data
-        runs.append((label, data))
+        # Mailers cut multi-byte characters between encoded words, so join before decoding.
+        if not runs or runs[-1][0] != label:
+            runs.append((label, bytearray()))
+        runs[-1][1].extend(data)
         position = word.end()
-    runs.append((None, value[position:]))
-    return "".join(
-        _bare_text(data, charset) if label is None else to_text(data, label) for label, data in runs
-    )
-
-
-def _bare_text(data: bytes, charset: str) -> str:
-    if b"\x1b" not in data:
-        try:
-            return data.decode()
-        except UnicodeDecodeError:
-            pass
-    return to_text(data, "" if charset.startswith("utf") else charset)
+    runs.append((None, bytearray(value[position:])))
+    return "".join([decode(bytes(data), label or charset) for label, data in runs if data])
 
 
 def parameters(value: bytes) -> dict[str, bytes]:

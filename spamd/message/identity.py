@@ -10,7 +10,8 @@ import re
 from collections.abc import Iterable
 
 from spamd.message.delivery import without_spam_tag
-from spamd.message.headers import MAX_FOUND, MAX_VALUE, Field
+from spamd.message.encodings import codec_of
+from spamd.message.headers import MAX_FOUND, MAX_VALUE, Field, as_text
 
 # '>' is ignored like white space, because mbox files put one before some lines.
 _IGNORED = b" \t\r\n\x0b\x0c\0>"
@@ -24,7 +25,10 @@ SHOWN_FIELDS = frozenset(
 )
 
 
-def identity(values: dict[str, bytes], subject: str, body: Iterable[bytes]) -> str:
+def identity(values: dict[str, bytes], body: Iterable[bytes]) -> str:
+    subject = without_spam_tag(
+        as_text(values.get("subject", b"")[:MAX_VALUE], decode=_by_label_alone)
+    )
     named = [values.get(name, b"") for name in ("message-id", "from", "to", "date")]
     found = hashlib.sha256()
     for value in [*named, subject.encode(errors="replace")]:
@@ -32,6 +36,14 @@ def identity(values: dict[str, bytes], subject: str, body: Iterable[bytes]) -> s
     for piece in body:
         found.update(piece.translate(None, _IGNORED))
     return found.hexdigest()[:32]
+
+
+def _by_label_alone(data: bytes, label: str) -> str:
+    """Nothing is detected here, as another release of the detector may guess differently."""
+    if codec := codec_of(label):
+        is_big_endian = codec == "utf-16-le" and data.startswith((b"\xfe\xff", b"\0"))
+        return data.decode("utf-16-be" if is_big_endian else codec, "replace")
+    return data.decode(errors="backslashreplace")
 
 
 def appearance(header: bytes, shown: list[Field], stray_lines: bytes, body: bytes) -> str:

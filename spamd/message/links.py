@@ -6,12 +6,11 @@ from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import unquote
 
+from spamd.base.idna import to_ascii
+from spamd.message.limits import MAX_HOSTS, both_ends
 from spamd.message.words import normalise
 
-MAX_HOSTS = 100
-_MAX_LINKS = 5000
 _MAX_TARGET = 2000
-_MAX_ODD_LINKS = 500
 
 # A host and the path after it.
 Link = tuple[str, str]
@@ -33,14 +32,14 @@ _UNSPACED_TAIL = re.compile(r"(?<=[a-z\d])[\u3000-\ud7ff].*")
 
 def find_links(text: str, targets: list[str]) -> list[Link]:
     """The links in normalised text and in HTML's targets, and those that redirectors lead to."""
-    written = [target[:_MAX_TARGET].lower() for target in targets[:_MAX_LINKS]]
+    written = [target[:_MAX_TARGET].lower() for target in targets]
     odd = [index for index, target in enumerate(written) if not _ORDINARY_TARGET.match(target)]
-    for index in odd[:_MAX_ODD_LINKS]:
+    for index in odd:
         written[index] = _respelled(targets[index])
     everything = " ".join([text, *written])
     found: list[Link] = _LINK.findall(everything)
     if "%" in everything or "-3a__" in everything:
-        for escaped in _ESCAPED_LINK.findall(everything)[:_MAX_ODD_LINKS]:
+        for escaped in _ESCAPED_LINK.findall(everything):
             inner = unquote(unquote(escaped.replace("-3a__", "://").replace("_", "/")))
             found += _LINK.findall("http" + inner)
     if "www." in text:
@@ -50,7 +49,7 @@ def find_links(text: str, targets: list[str]) -> list[Link]:
 
 
 def distinct_hosts(links: list[Link]) -> list[str]:
-    written = list(dict.fromkeys([host for host, _ in links]))[:MAX_HOSTS]
+    written = both_ends(list(dict.fromkeys([host for host, _ in links])), MAX_HOSTS)
     return list(dict.fromkeys(map(_canonical, written)))
 
 
@@ -73,8 +72,7 @@ def _canonical(host: str) -> str:
     if not host.isascii():
         # Chinese and Japanese text goes on after a link without a space.
         host = _UNSPACED_TAIL.sub("", host) if "." in _UNSPACED_TAIL.sub("", host) else host
-        with suppress(UnicodeError):
-            host = host.encode("idna").decode() if len(host) < 80 else host
+        host = to_ascii(host)
     if host[:1].isdigit() and host.isascii():
         # An address may be one number, and may be written in hexadecimal or octal.
         with suppress(OSError):

@@ -102,9 +102,9 @@ def split_part(data: Buffer, span: Span, most: int = headers.MAX_HEADER) -> tupl
     return data[start:header_end].replace(b"\r\n", b"\n"), (body_start, end)
 
 
-def children(part: Part, most: int = MAX_BOUNDARIES, *, unfold: bool = True) -> list[Span]:
+def children(part: Part, most: int = MAX_BOUNDARIES) -> list[Span]:
     """Where the parts of a multipart are, headers included (RFC 2046 5.1.1)."""
-    boundary = (part.boundary.replace(b"\n", b"") if unfold else part.boundary).rstrip()
+    boundary = part.boundary.replace(b"\n", b"").rstrip()
     if not part.boundary or not part.media_type.startswith("multipart/"):
         return []
     data, delimiter = part.data, b"\n--" + boundary

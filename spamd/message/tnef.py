@@ -11,12 +11,13 @@ from itertools import islice
 
 from spamd.message.encodings import to_text
 from spamd.message.mime import Part, file_part
+from spamd.message.reading import Reading
 
 _MAX_RECORDS = 500
 _MAX_VALUES = 3000
 # Decompressing is slow, and text can grow eightfold.
-_MAX_COMPRESSED_RTF = 8000
-_MAX_RTF = 64_000
+_MAX_COMPRESSED_RTF = 200_000
+_MAX_RTF = 2_000_000
 
 # Attributes.
 _BODY, _NEW_FILE, _FILE_NAME, _FILE_DATA = 0x800C, 0x9002, 0x8010, 0x800F
@@ -29,17 +30,20 @@ _WIDE_TYPES = {0x05: 8, 0x06: 8, 0x07: 8, 0x14: 8, 0x40: 8, 0x48: 16}
 
 _RTF_PIECE = re.compile(
     rb"\{\\(?:\*(?!\\fldinst)|fonttbl|colortbl|stylesheet)(?:[^{}]++|\{[^{}]*+\}|(?!))*+"
-    rb"|\\'([0-9a-f]{2})|\\(par|line|tab|cell)\b|\\[a-z]++-?\d*+ ?|[{}\r\n]"
+    rb"|\\'(?P<byte>[0-9a-fA-F]{2})|\\(?P<word>[a-z]++)(?P<number>-?\d{1,9}+)? ?|[{}\r\n]"
+    rb"|\\?(?P<text>[^\\{}\r\n]++|.)"
 )
+_RTF_SPACES = {b"par": "\n", b"line": "\n", b"tab": " ", b"cell": " "}
 
 
-def parts(data: bytes) -> list[Part]:
+def parts(data: bytes, reading: Reading) -> list[Part]:
     bodies: dict[int, Part] = {}
     files: list[tuple[str, bytes]] = []
-    values_left = _MAX_VALUES
+    records, values_left = 0, _MAX_VALUES
     # What was read before any damage is kept.
     with suppress(struct.error, IndexError):
         for name, value in islice(_attributes(data), _MAX_RECORDS):
+            records += 1
             if name == _BODY:
                 bodies[_PLAIN] = file_part("", value.rstrip(b"\0"), "text/plain")
             elif name == _NEW_FILE or (name in (_FILE_NAME, _FILE_DATA) and not files):
@@ -56,8 +60,11 @@ def parts(data: bytes) -> list[Part]:
                     elif key in (_PLAIN, _RTF, _HTML):
                         kind = "text/html" if key == _HTML else "text/plain"
                         bodies[key] = file_part("", text, kind)
+    if records == _MAX_RECORDS or values_left <= 0:
+        reading.unread.add("parts")
     if _HTML not in bodies and _RTF in bodies:
-        bodies[_RTF] = file_part("", _rtf_text(bodies[_RTF].data[:]), "text/plain")
+        text = _rtf_text(_unpacked(bodies[_RTF].data[:], reading)).encode()
+        bodies[_RTF] = file_part("", text, "text/plain")._replace(charset="utf-8")
     shown = [bodies[key] for key in (_HTML, _RTF, _PLAIN) if key in bodies and bodies[key].size]
     return [*shown[:1], *[file_part(name, content) for name, content in files]]
 
@@ -101,15 +108,35 @@ def _file_name(value: bytes) -> str:
     return to_text(value.rstrip(b"\0")[-300:])
 
 
-def _rtf_text(packed: bytes) -> bytes:
-    """The text of compressed RTF ([MS-OXRTFCP]), in its own code page."""
-    rtf = packed[16 : 16 + _MAX_RTF]
-    if packed[8:12] == b"LZFu":
-        rtf = _decompress(rtf[:_MAX_COMPRESSED_RTF])
-    return _RTF_PIECE.sub(
-        lambda piece: bytes.fromhex(piece[1].decode()) if piece[1] else b" " if piece[2] else b"",
-        rtf,
-    )
+def _rtf_text(rtf: bytes) -> str:
+    texts: list[str] = []
+    run, code_page = bytearray(), ""
+    # A \u character is followed by a stand-in for old readers, whose length \uc gives.
+    stand_in, to_skip = 1, 0
+    for piece in _RTF_PIECE.finditer(rtf):
+        word, number = piece["word"], int(piece["number"] or 0)
+        data = bytes.fromhex(piece["byte"].decode()) if piece["byte"] else piece["text"] or b""
+        run += data[to_skip:]
+        to_skip = max(to_skip - len(data), 0) if data else 0
+        if word == b"u" or word in _RTF_SPACES:
+            texts += to_text(bytes(run), code_page), _RTF_SPACES.get(word) or chr(number % 65536)
+            run, to_skip = bytearray(), stand_in if word == b"u" else 0
+        elif word == b"uc":
+            stand_in = max(number, 0)
+        elif word == b"ansicpg":
+            code_page = f"cp{number}"
+    text = "".join([*texts, to_text(bytes(run), code_page)])
+    # The numbers are UTF-16 units, so two of them may make one character.
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _unpacked(packed: bytes, reading: Reading) -> bytes:
+    """RTF as Outlook stores it ([MS-OXRTFCP])."""
+    is_compressed = packed[8:12] == b"LZFu"
+    most = _MAX_COMPRESSED_RTF if is_compressed else _MAX_RTF
+    if len(packed) > 16 + most:
+        reading.unread.add("bytes")
+    return _decompress(packed[16 : 16 + most]) if is_compressed else packed[16 : 16 + most]
 
 
 def _decompress(start: bytes) -> bytes:

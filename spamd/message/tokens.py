@@ -1,23 +1,31 @@
 """A message's tokens."""
 
 from collections import Counter
-from itertools import chain, islice
+from functools import lru_cache
+from itertools import chain
 
 import msgspec
 
 from spamd.message import body_clues, headers
-from spamd.message.content import MAX_TEXT, Content
+from spamd.message.addresses import mailboxes
 from spamd.message.header_clues import header_clues, site_of_address
 from spamd.message.headers import Field
+from spamd.message.hosts import site
+from spamd.message.limits import (
+    MAX_CLUES,
+    MAX_HOSTS,
+    MAX_LINKS,
+    MAX_TEXT,
+    MAX_WORDS,
+    both_ends,
+    share_out,
+)
 from spamd.message.links import distinct_hosts, find_links
-from spamd.message.shares import share_out
+from spamd.message.reading import UNREAD, Reading
 from spamd.message.words import cut, normalise, words
 
 # Raise this when the same message would get other tokens. Stored tokens stay in use.
-TOKENISER_VERSION = 3
-
-MAX_WORDS = 3000
-MAX_CLUES = 1500
+TOKENISER_VERSION = 4
 
 
 class Tokens(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -31,64 +39,85 @@ class Tokens(msgspec.Struct, frozen=True, array_like=True, gc=False):
         return [*self.words, *self.clues]
 
 
-def tokenise(
-    fields: list[Field], subject: str, content: Content, charset: str
-) -> tuple[Tokens, list[str]]:
-    """The tokens, and the hosts that the message links to. `charset` is that of bare headers."""
-    # Normalising can make a text longer.
-    text = normalise("\n".join(content.texts))[: MAX_TEXT * 3 // 2]
-    subject_text = normalise(subject)
-    subject_words, subject_punctuation = cut(subject_text)
-    body_words, body_punctuation = cut(text)
-    counts: dict[str, int] = Counter(subject_words + body_words)
-    if len(counts) > MAX_WORDS:
-        counts = _most_words(counts, subject_words, content.texts)
-
-    found = find_links(text, content.links)
-    hosts = distinct_hosts(found)
-    from_header, links = header_clues(fields, charset), body_clues.link_clues(found, hosts)
-    clues = [
-        *[f"subject:{word}" for word in subject_words[:100]],
-        *body_clues.punctuation_clues("subject", subject_punctuation),
-        body_clues.capitals_clue(subject),
-        *from_header,
-        *_agreement_clues(fields, {*from_header, *links}),
-        *links,
-        *body_clues.structure_clues(content, len(counts)),
-        *body_clues.punctuation_clues("punctuation", body_punctuation),
-        *body_clues.disguise_clues(subject_text + text, counts),
-    ]
-    distinct = list(dict.fromkeys(clues))[:MAX_CLUES]
+def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Tokens, list[str]]:
+    """The tokens, and the hosts that the message links to."""
+    counts: Counter[str] = Counter()
+    text, subject_text, hosts = "", "", []
+    of_subject, of_header, of_links, of_text = list[str](), list[str](), list[str](), list[str]()
+    with reading.step("the subject"):
+        subject_words, punctuation = cut(subject_text := normalise(subject))
+        counts.update(subject_words)
+        of_subject = [
+            *[f"subject:{word}" for word in subject_words[:100]],
+            *body_clues.punctuation_clues("subject", punctuation),
+            body_clues.capitals_clue(subject),
+        ]
+    with reading.step("the words"):
+        # Normalising can make a text longer.
+        text = reading.within(normalise("\n".join(reading.texts)), MAX_TEXT * 3 // 2)
+        body_words, punctuation = cut(text)
+        counts.update(body_words)
+        other_spellings = normalise(" ".join(reading.other_spellings)[:MAX_TEXT])
+        counts.update(
+            [word for word in dict.fromkeys(words(other_spellings)) if word not in counts]
+        )
+        of_text = [
+            *body_clues.punctuation_clues("punctuation", punctuation),
+            *body_clues.disguise_clues(subject_text + text, counts),
+        ]
+    kept = dict(counts) if len(counts) <= MAX_WORDS else _most_words(counts, subject, reading)
+    with reading.step("the links"):
+        targets = (
+            reading.links if len(reading.links) <= MAX_LINKS else [*dict.fromkeys(reading.links)]
+        )
+        found = find_links(text, both_ends(targets, MAX_LINKS))
+        hosts = distinct_hosts(found)
+        of_links = body_clues.link_clues(found, hosts)
+        if len(targets) > MAX_LINKS or len(dict(found)) > MAX_HOSTS:
+            reading.unread.add("links")
+    with reading.step("the header"):
+        of_header = header_clues(fields, "")
+        of_header += _agreement_clues(fields, {*of_header, *of_links})
+    structure = body_clues.structure_clues(reading, len(kept))
+    clues = list(dict.fromkeys(chain(of_subject, of_header, structure, of_text, of_links)))
+    if len(clues) > MAX_CLUES - len(UNREAD):
+        reading.unread.add("clues")
+    clues[MAX_CLUES - len(UNREAD) :] = [f"unread:{cause}" for cause in sorted(reading.unread)]
     # Tokens end up in terminals and line-based output.
-    if not "".join(distinct).isprintable():
-        distinct = [clue for clue in distinct if clue.isprintable()]
-    return Tokens(counts, distinct), hosts
+    if not "".join(clues).isprintable():
+        clues = [clue for clue in clues if clue.isprintable()]
+    return Tokens(kept, clues), hosts
 
 
-def _most_words(
-    counts: dict[str, int], subject_words: list[str], texts: list[str]
-) -> dict[str, int]:
+def _most_words(counts: Counter[str], subject: str, reading: Reading) -> dict[str, int]:
     """MAX_WORDS of the words, taken so that no part of the message crowds out another."""
-    if len(texts) < 2:
-        return dict(islice(counts.items(), MAX_WORDS))
-    in_subject = list(dict.fromkeys(subject_words))[: MAX_WORDS // 3]
-    in_texts = [list(dict.fromkeys(words(normalise(text)))) for text in texts]
-    shares = share_out(MAX_WORDS - len(in_subject), list(map(len, in_texts)))
-    kept = chain(in_subject, *map(islice, in_texts, shares))
-    return {word: counts.get(word, 1) for word in kept}
+    reading.unread.add("words")
+    kept = both_ends(list(counts), MAX_WORDS)
+    with reading.step("the words"):
+        texts = [*reading.texts, subject, " ".join(reading.other_spellings)[:MAX_TEXT]]
+        in_texts = [list(dict.fromkeys(words(normalise(text)))) for text in texts]
+        shares = share_out(MAX_WORDS, list(map(len, in_texts)))
+        kept = list(chain(*map(both_ends, in_texts, shares)))
+    return {word: counts[word] or 1 for word in kept}
 
 
 def _agreement_clues(fields: list[Field], clues: set[str]) -> list[str]:
     """Clues that say whether the author's site appears elsewhere. A forged one seldom does."""
     values = headers.first_values(fields)
-    if not (author := site_of_address(values.get("from", b""))):
+    if not (author := _site(values.get("from", b""))):
         return []
     agrees = {kind: f"{kind}:{author}" in clues for kind in ("dkim", "relay", "link")}
-    for name in ("reply-to", "message-id", "to"):
+    for name, site_of in ("reply-to", _site), ("message-id", site_of_address), ("to", _site):
         if name in values:
-            agrees[name] = site_of_address(values[name]) == author
+            agrees[name] = site_of(values[name]) == author
     return [
         f"from:@{author}",
         f"from:.{author.rpartition('.')[2]}",
         *[f"{'from-matches' if same else 'from-differs'}:{kind}" for kind, same in agrees.items()],
     ]
+
+
+@lru_cache(maxsize=1024)
+def _site(value: bytes) -> str:
+    domains = (box.address.rpartition("@")[2] for box in mailboxes(value) if box.address)
+    return site(next(domains, "")[-255:])

@@ -7,14 +7,13 @@ import re
 from typing import Literal, NamedTuple
 
 from spamd.message import headers, mime
+from spamd.message.limits import MAX_DECODED_BYTES
 from spamd.message.mime import Part, Span
 
 MAX_PARTS = 1500
-# Bytes of the parts' headers, of the search for boundaries, and of packed parts that are decoded.
+# Bytes of the parts' headers, and of the search for boundaries.
 _MAX_HEADER_BYTES = 500_000
 _MAX_SEARCHED_BYTES = 120_000_000
-_MAX_UNPACKED_BYTES = 5_000_000
-_MAX_CONTAINERS = 3
 
 Form = Literal["plain", "html", "calendar", "tnef", "smime"]
 
@@ -59,11 +58,13 @@ class Walk:
         self.attachments: list[Attachment] = []
         # Versions of the text that clients pass over, each with its depth.
         self.unshown: list[tuple[Part, int]] = []
-        self._parts_left, self._containers_left = MAX_PARTS, _MAX_CONTAINERS
+        # Whether a limit kept any part from being opened.
+        self.is_cut_short = False
+        self._parts_left = MAX_PARTS
         self._boundaries_left = mime.MAX_BOUNDARIES
         self._header_left = _MAX_HEADER_BYTES
         self._search_left = _MAX_SEARCHED_BYTES
-        self._unpack_left = _MAX_UNPACKED_BYTES
+        self._unpack_left = MAX_DECODED_BYTES
 
     def visit(self, part: Part, depth: int = 0) -> None:
         kind = part.media_type
@@ -81,24 +82,23 @@ class Walk:
         elif part.encoding.strip().lower() in _UUENCODINGS:
             self.texts.append(("plain", part))
         else:
-            self._leaf(part, depth + 1)
+            self._leaf(part)
 
-    def _leaf(self, part: Part, depth: int) -> None:
-        form = _form(part)
-        if form == "tnef" or form == "smime":
-            self._container(form, part, depth)
-        elif form:
+    def _leaf(self, part: Part) -> None:
+        if form := _form(part):
             self.texts.append((form, part))
             if form != "plain" and part.media_type == "text/plain" and not part.is_attachment:
                 self.texts.append(("plain", part))
 
     def _multipart(self, part: Part, depth: int) -> bool:
         if depth > mime.MAX_DEPTH:
+            self.is_cut_short = True
             return False
         searched = part._replace(end=min(part.end, part.start + max(self._search_left, 20_000)))
         spans = mime.children(searched, max(self._boundaries_left, 10))
         self._search_left -= searched.size
         self._boundaries_left -= len(spans)
+        self.is_cut_short |= searched.size < part.size or self._boundaries_left <= 1
         parts = [
             reading
             for span in spans
@@ -113,7 +113,7 @@ class Walk:
         return bool(spans)
 
     def _choose(self, versions: list[Part], depth: int) -> list[Part]:
-        """The alternatives that clients show. The others are hidden text."""
+        """The alternatives that clients show."""
         texts = [part for part in versions if _is_displayable(part)]
         if not texts:
             return versions
@@ -126,6 +126,7 @@ class Walk:
 
     def _message(self, part: Part, depth: int) -> None:
         if depth > mime.MAX_DEPTH:
+            self.is_cut_short = True
             self.texts.append(("plain", part))
             return
         if part.encoding.strip(b' \t\n"').lower().startswith((b"base64", b"quoted-printable")):
@@ -137,29 +138,22 @@ class Walk:
         for reading in readings:
             self.visit(reading, depth)
 
-    def _container(self, form: Form, part: Part, depth: int) -> None:
-        # These are imported late, since little mail needs them.
-        from spamd.message import smime, tnef
-
-        self._containers_left -= 1
-        if self._containers_left >= 0:
-            unpack = tnef.parts if form == "tnef" else smime.parts
-            for inner in unpack(self._unpack(part)):
-                self.visit(inner, depth)
-
     def _unpack(self, part: Part) -> bytes:
         most = max(self._unpack_left, 0)
         self._unpack_left -= part.size
+        self.is_cut_short |= self._unpack_left < 0
         return part.decoded(most)
 
     def _open(self, data: headers.Buffer, span: Span, default: str) -> tuple[bytes, list[Part]]:
         if self._parts_left <= 0:
+            self.is_cut_short = True
             return b"", []
         most = max(self._header_left, 300)
         header, body = mime.split_part(data, span, most)
         # Where no blank line followed the fields, all of the part was searched for one.
         is_ended = body[0] > span[0] and data[body[0] - 3 : body[0]].endswith((b"\n\n", b"\n\r\n"))
         self._header_left -= body[0] - span[0] if is_ended else min(span[1] - span[0], most)
+        self.is_cut_short |= not is_ended and span[1] - span[0] > most and bool(header)
         readings = mime.readings(header, data, body, default)
         self._parts_left -= len(readings)
         return header, readings

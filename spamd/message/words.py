@@ -56,16 +56,22 @@ _SQUEEZE_STEP = 50_000
 
 
 def squeeze(text: str, wanted: int) -> str:
-    """Up to `wanted` characters of text, with filler taken out so that it does not count."""
-    if len(text) <= wanted:
-        return text
+    """Up to `wanted` characters, from both ends of the text. Filler does not count."""
+    start = text if len(text) <= wanted else _without_filler(text, wanted)
+    if len(start) <= wanted:
+        return start
+    end = _without_filler(text[::-1], wanted // 2)[: wanted // 2][::-1]
+    return f"{start[: max(wanted - len(end) - 1, 0)]}\n{end}"[:wanted]
+
+
+def _without_filler(text: str, wanted: int) -> str:
     kept = ""
     for start in range(0, len(text), _SQUEEZE_STEP):
         piece = _INVISIBLE_RUN.sub("", text[start : start + _SQUEEZE_STEP])
         kept += _LONG_GAP.sub(r"\1 ", piece)
-        if len(kept) >= wanted:
+        if len(kept) > wanted:
             break
-    return kept[:wanted]
+    return kept
 
 
 def normalise(text: str) -> str:

@@ -3,9 +3,12 @@
 import asyncio
 from contextlib import closing
 
+import pytest
+
 from spamd.engine.scan import Scanner
 from spamd.engine.spool import Spool
 from spamd.message import digest
+from spamd.message.facts import GTUBE
 from tests.support.mail import HAM, message
 
 # It fits in memory, so it is first tried on the event loop.
@@ -13,6 +16,13 @@ SLOW = message(
     "".join(f"<p style='top:{n}px'>w{n}" for n in range(5000)), "x", "Content-Type: text/html\n"
 )
 INSTANT = 1e-4
+
+
+@pytest.fixture
+def problems(monkeypatch):
+    parts = []
+    monkeypatch.setattr("spamd.base.log.problem_watchers", [parts.append])
+    return parts
 
 
 async def scan(scanner, raw):
@@ -46,13 +56,18 @@ def test_a_slow_message_is_read_apart_while_others_go_on():
     assert finished == ["other", "slow"]
 
 
-def test_a_scan_that_never_ends_is_given_up_and_the_next_message_is_read():
+def test_a_message_that_ends_its_process_is_read_by_its_header(problems):
+    raw = b"X-Mailer: Bulk\n" + SLOW + GTUBE.encode() + SLOW * 50
+
     async def main():
         scanner = Scanner(longest=INSTANT)
-        results = await scan(scanner, SLOW * 50), await scan(scanner, HAM)
+        results = await scan(scanner, raw), await scan(scanner, HAM)
         await scanner.close()
         return results
 
     endless, ham = asyncio.run(main())
-    assert endless is None
+    assert {"x-mailer:bulk", "unread:failure"} <= set(endless.tokens.clues)
+    assert endless.facts.has_gtube
+    assert endless.identity == digest(raw, on_wire=True).identity
+    assert problems == ["scan"]
     assert ham.identity == digest(HAM).identity

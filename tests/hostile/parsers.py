@@ -20,6 +20,7 @@ from spamd.engine.reply import Refusal
 from spamd.learning import backup
 from spamd.mailboxes.files import read_file
 from spamd.message import digest, html
+from spamd.message.reading import Reading
 from spamd.milter import packets
 from spamd.smtp.data import DataReader, framed
 from spamd.smtp.paths import parse_path
@@ -75,13 +76,14 @@ def _multipart(kind, parts):
 
 def _message(data):
     for read in (digest(data), digest(data, on_wire=True)):
+        assert not read.failures
         assert all(token and token.isprintable() for token in read.tokens.distinct())
     facts = read.facts
     assert "".join([*facts.authors, *facts.recipients, *facts.replies_to]).encode() is not None
 
 
 def _page(data):
-    html.pages([data.decode(errors="replace")])
+    html.read(data.decode(errors="replace"), Reading())
 
 
 def _mailbox(data):

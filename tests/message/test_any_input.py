@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spamd.message import digest
-from spamd.message.tokens import MAX_CLUES, MAX_WORDS
+from spamd.message.limits import MAX_CLUES, MAX_WORDS
 from spamd.store.records import pack_tokens, unpack_tokens
 from tests.support.hostile import HOSTILE
 
@@ -25,6 +25,7 @@ PIECES = [
 
 def check(raw):
     read = digest(raw)
+    assert not read.failures
     tokens = read.tokens.distinct()
     assert len(tokens) == len(set(tokens)) <= MAX_WORDS + MAX_CLUES
     assert all(token and token.isprintable() and len(token) <= 300 for token in tokens)

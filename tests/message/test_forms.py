@@ -57,10 +57,15 @@ def binary_property(key, data):
     return 0x9003, struct.pack("<IHHII", 1, 0x102, key, 1, len(data)) + data + bytes(-len(data) % 4)
 
 
+ESCAPED = rb"{\rtf1 \u118?\u111\'3f{\uc2\u117 ??}\uc0\u99 h\'65r \u-10179\u-8704}"
 WINMAILS = {
     "plain": winmail((0x800C, b"a voucher\0")),
     "HTML": winmail(binary_property(0x1013, b"<p>vou<b>cher</b></p>")),
     "RTF": winmail(binary_property(0x1009, compressed_rtf.compress(rb"{\rtf1 a\par vou\b cher}"))),
+    "RTF with escapes": winmail(binary_property(0x1009, compressed_rtf.compress(ESCAPED))),
+    "RTF after filler": winmail(
+        binary_property(0x1009, compressed_rtf.compress(b"\\par" * 30_000 + ESCAPED, False))
+    ),
     "file": winmail((0x9002, b""), (0x8010, b"a.htm\0"), (0x800F, b"<p>vou<b>cher</b></p>")),
 }
 

@@ -140,6 +140,32 @@ def test_identity_covers_all_of_a_large_message():
     assert digest(large + b"x").identity != digest(large).identity
 
 
+@pytest.mark.parametrize(
+    ("subject", "identity"),
+    [
+        ("café 发票".encode(), "e872f29aa37d"),
+        (b"=?gb2312?b?sGzGsQ==?= a", "8482e63d45d8"),
+        (b"=?us-ascii?q?a_b?=", "8da4dc0d7f0e"),
+        (b"=?utf-8?q?=EF=BB=BFa?=", "9d27d86274d4"),
+        (b"=?utf-16?b?/v8AYQ==?=", "9d27d86274d4"),
+        (b"=?utf-7?q?+AOk-?=", "e6e2dadb9dde"),
+        (b"=?utf-8?b?%b?=" % (b"YWJj" * 2000), "2fb3a6bbada8"),
+        (b"long " * 2000, "d3455ab63848"),
+    ],
+    ids=lambda value: ascii(value[:20]),
+)
+def test_a_properly_encoded_subject_has_the_identity_that_stores_have(subject, identity):
+    assert digest(b"Subject: %b\n\nOne" % subject).identity[:12] == identity
+
+
+def test_identity_does_not_depend_on_the_detector(monkeypatch):
+    raws = [b"Subject: %b\n\nOne" % text.encode("gbk") for text in ("确认合同", "确认发票")]
+    before = [digest(raw) for raw in raws]
+    monkeypatch.setattr("spamd.message.encodings._detected_codec", lambda data: "koi8-r")
+    assert digest(raws[0]).subject != before[0].subject == "确认合同"
+    assert digest(raws[0]).identity == before[0].identity != before[1].identity
+
+
 def test_identity_is_as_stores_have_it():
     """Stored marks are found by it, so it may never change."""
     raw = b"From: a@example.com\nSubject: Hi\n\nOne two\n"

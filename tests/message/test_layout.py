@@ -2,6 +2,7 @@
 
 import base64
 from random import Random
+from string import ascii_lowercase
 
 import pytest
 
@@ -16,8 +17,11 @@ PICTURE = Random(0).randbytes(3_000_000)
 ROWS = "".join(f"item{number},{number}\n" for number in range(4000)).encode()
 
 
-def page(start):
-    return part("text/html; charset=utf-8", f"<html>{start}<p>{PITCH}</p></html>")
+WORDS = [" ".join(f"{letter}{number}" for number in range(8000)) for letter in "ab"]
+
+
+def page(start, end=""):
+    return part("text/html; charset=utf-8", f"<html>{start}<p>{PITCH}</p>{end}</html>")
 
 
 def data_image(size):
@@ -35,6 +39,14 @@ LAYOUTS = {
     "huge style sheet": lambda: page("<style>" + ".a{color:red}\n" * 250_000 + "</style>"),
     "comment": lambda: page("<!--" + "filler " * 100_000 + "-->"),
     "hidden text": lambda: page("<div hidden>" + ROWS.decode() * 3 + "</div>"),
+    "between data: images": lambda: page(data_image(1_200_000), data_image(500_000)),
+    "between huge data: images": lambda: page(data_image(3_000_000), data_image(3_000_000)),
+    "between hidden words": lambda: page(
+        f"<style>@layer a{{}}</style><div style='display:none'>{WORDS[0]}</div>", WORDS[1]
+    ),
+    "between blank lines": lambda: part("text/plain", "\n" * 600_000 + PITCH + "\n" * 600_000),
+    "between dotted lines": lambda: part("text/plain", ".\n" * 600_000 + PITCH + "\n." * 600_000),
+    "a script in a value": lambda: page("<i></i>" * 3000 + '<img alt="<script >">'),
     "empty parts": lambda: multipart("mixed", *[b""] * 5000, PLAIN),
     "empty typed parts": lambda: multipart("mixed", *[part("text/html", "")] * 1000, PLAIN),
     "empty tags": lambda: page("<i></i>" * 30_000),
@@ -62,10 +74,46 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_the_pitch_is_read(name):
-    assert {"claim", "jackpot", "courier"} <= tokens(LAYOUTS[name]())
+    assert {"claim", "jackpot", "courier"} <= (found := tokens(LAYOUTS[name]()))
+    assert not [token for token in found if token.startswith("unread:")]
 
 
-def test_a_page_too_large_to_style_keeps_its_words_whole_and_its_links():
+def nested(depth):
+    raw = PLAIN
+    for level in range(depth):
+        raw = multipart("mixed", raw, boundary=b"b%d." % level)
+    return raw
+
+
+def link_with_many_clues(number):
+    random = Random(number)
+    names = ["".join(random.choices(ascii_lowercase, k=4)) for _ in range(19)]
+    return f" http://{'.'.join(names[:3])}/{'/'.join(names[3:])}"
+
+
+BEYOND = {
+    "bytes": lambda: page("", "<!--" + "a" * 26_000_000),
+    "clues": lambda: part("text/plain", PITCH + "".join(map(link_with_many_clues, range(200)))),
+    "links": lambda: page("".join(f"<a href=//h{number}.example></a>" for number in range(400))),
+    "parts": lambda: nested(20),
+    "tags": lambda: page("", "<i></i>" * 250_000),
+    "text": lambda: part("text/plain", "filler " * 100_000 + PITCH),
+    "words": lambda: page(" ".join(f"w{number}" for number in range(30_000))),
+}
+
+
+@pytest.mark.parametrize("limit", BEYOND)
+def test_reaching_a_limit_gives_a_clue(limit):
+    found = set(digest(BEYOND[limit]()).tokens.distinct())
+    assert {"jackpot", f"unread:{limit}"} <= found
+
+
+def test_added_links_push_out_no_other_clue():
+    raw = b"X-Mailer: Bulk\n" + multipart("mixed", BEYOND["clues"](), attached("a.exe", b"a"))
+    assert {"x-mailer:bulk", "file:exe"} <= tokens(raw)
+
+
+def test_a_page_of_many_tags_keeps_its_words_whole_and_its_links():
     raw = page("<i></i>" * 3000 + "lot<b>te</b>ry<br>caf&eacute;<a href='//example.net/'></a>")
     assert {"lottery", "café", "link:example.net"} <= tokens(raw)
 
@@ -93,5 +141,5 @@ def test_a_body_with_two_types_is_read_both_ways():
 
 
 def test_visible_text_has_the_body_before_the_attachments():
-    raw = multipart("mixed", attached("a.txt", b"Notes"), part("text/html", "A<p hidden>b</p>"))
-    assert visible_text(raw) == "A\n\nNotes"
+    raw = multipart("mixed", attached("a.txt", b"Notes"), part("text/html", "A<p>b</p>"))
+    assert visible_text(raw) == "A\nb\n\nNotes"

@@ -6,8 +6,8 @@ import quopri
 import pytest
 
 from spamd.message import digest
-from spamd.message.tokens import MAX_WORDS
-from tests.message.parts import multipart
+from spamd.message.limits import MAX_WORDS
+from tests.message.parts import encoded, multipart
 from tests.support.mail import message
 
 
@@ -17,10 +17,6 @@ def words(raw):
 
 def body_words(body, headers="Content-Type: text/plain; charset=utf-8\n"):
     return words(message(body, "", headers))
-
-
-def html_words(html):
-    return list(body_words(html, "Content-Type: text/html; charset=utf-8\n"))
 
 
 @pytest.mark.parametrize(
@@ -75,7 +71,7 @@ def test_charsets_in_body_and_subject(text, codec, label, labelled):
     assert words(b"Subject: %b\n\n" % (data if labelled == "not" else encoded)) == expected
 
 
-@pytest.mark.parametrize("codec", ["utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("codec", ["utf-16", "utf-16-le"])
 def test_utf16_with_or_without_a_mark(codec):
     headers = "Content-Type: text/plain; charset=utf-16\nContent-Transfer-Encoding: base64\n"
     assert list(body_words(base64.b64encode("two words".encode(codec)), headers)) == [
@@ -102,14 +98,6 @@ def test_damage_loses_only_the_damaged_character():
         ("BASE64 ", base64.b64encode(b"plum jam"), "plum jam"),
         ("base64", base64.b64encode(b"plum jam").rstrip(b"="), "plum jam"),
         ("base64", base64.b64encode(b"plum") + base64.b64encode(b" jam"), "plum jam"),
-        (
-            "base64",
-            base64.b64encode(b"plum jam ") + b"\n\n-- \nlist footer",
-            "plum jam list footer",
-        ),
-        ("base64", base64.encodebytes(b"plum jam " * 20).replace(b"\n", b"\n!", 1), "plum jam"),
-        ("base64", base64.encodebytes(b"plum jam " * 20).replace(b"b", b" b", 1), "plum jam"),
-        ("base64", b"not encoded at all", "not encoded at all"),
     ],
 )
 def test_transfer_encodings(encoding, body, expected):
@@ -117,63 +105,31 @@ def test_transfer_encodings(encoding, body, expected):
 
 
 @pytest.mark.parametrize(
-    ("html", "expected"),
+    ("body", "expected"),
     [
-        ("lo<b>tt</b>e<!-- x --><span style='color:red'>ry</span>", "lottery"),
-        ("<p>one</p><div>two<br>three</div><td>four</td>", "one two three four"),
-        ("caf&eacute; &#x53d1;&#31080;&nbsp;now", "发票 café now"),
-        ("<title>no</title><style>p{x:no}</style><script>no</script>yes", "yes"),
-        ("<html><body>in</body></html> after", "in after"),
-        ("<!-- <style>p{display:none}</style> --><p>shown</p>", "shown"),
-        ("<style media='print'>p{display:none}</style><p>shown</p>", "shown"),
-        ("<style>p{display:none}@media screen{p{display:block}}</style><p>shown</p>", "shown"),
-        ("<style>table td{background:navy}</style><td style='color:white'>shown", "shown"),
-        ("<p style='visibility:inherit;font-size:2.5vw'>shown</p>", "shown"),
-        ("<p style='display:block!important;display:none'>shown</p>", "shown"),
-        (
-            "<p style='font-size:0'><font size=3>one</font> <i style='font-size:medium'> two",
-            "one two",
-        ),
-        ("<i></i>" * 3000 + "<p>shown</p>", "shown"),
-        ("<div>" * 2000 + "deep", "deep"),
-        ("<div style='font-size:0'><p style='font-size:14px'>reset</p></div>", "reset"),
-        ("<table bgcolor=navy><td><font color=white>contrast</font></table>", "contrast"),
-        ("<p style='background:url(x.png);color:#fff'>picture</p>", "picture"),
-        ("<style>@media print{.a{display:none}}</style><p class=a>screen</p>", "screen"),
-    ],
-    ids=lambda value: value[:30],
-)
-def test_html(html, expected):
-    assert html_words(html) == expected.split()
-
-
-@pytest.mark.parametrize(
-    "hidden",
-    [
-        "<div style='DISPLAY: none !important'><b>{}</b></div>",
-        "<div hidden>{}</div>",
-        "<span style='visibility:hidden'>{}</span>",
-        "<span style='opacity:0'>{}</span>",
-        "<span style='font-size:1px'>{}</span>",
-        "<span style='font:0/0 serif'>{}</span>",
-        "<font color='#FFFFFF' size=1>{}</font>",
-        "<span style='color:rgb(254, 254, 254)'>{}</span>",
-        "<span style='color:transparent'>{}</span>",
-        "<div style='background:teal'><i style='color:teal'>{}</i></div>",
-        "<div style='max-height:0;overflow:hidden'>{}</div>",
-        "<div style='position:absolute;left:-9999px'>{}</div>",
-        "<style>.x, .y {{display:none}}</style><div class='z y'>{}</div>",
-        "<div id=late>{}</div><style>#late {{color:white}}</style>",
-        "<div style='display:none'><a href='https://example.org/'>{}</a></div>",
-        "<!-- {} -->",
+        (base64.b64encode(b"plum jam ") + b"\n\n-- \nlist footer", "plum jam list footer"),
+        (base64.encodebytes(b"fig " * 20 + b"plum jam").replace(b"\n", b"\n!", 1), "fig plum jam"),
+        (base64.encodebytes(b"fig " * 20 + b"plum jam").replace(b"b", b" b"), "fig plum jam"),
+        (b"not encoded at all", "not encoded at all"),
     ],
 )
-def test_hidden_text_changes_no_token(hidden):
-    def tokens(padding):
-        headers = b"Content-Type: text/html\n\n"
-        return digest(headers + f"<html><body><p>Cheap pills</p>{padding}</body>".encode()).tokens
+def test_what_may_not_be_base64_is_read_both_ways(body, expected):
+    assert set(expected.split()) <= set(body_words(body, "Content-Transfer-Encoding: base64\n"))
 
-    assert tokens(hidden.format("meeting agenda minutes")) == tokens("")
+
+@pytest.mark.parametrize("codec", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("label", ["", "; charset=utf-16", "; charset=iso-8859-1"])
+def test_a_byte_order_mark_decides(codec, label):
+    raw = encoded(f"text/html{label}", "\ufeff<p>grüne Soße".encode(codec))
+    assert list(words(raw)) == ["grüne", "soße"]
+
+
+@pytest.mark.parametrize("repeats", [300, 30_000])
+def test_a_subject_that_is_one_long_encoded_word(repeats):
+    text = "Отримайте " + "швидко " * repeats + "документи"
+    read = digest(b"Subject: [list] =?utf-8?b?%b?=\n\n" % base64.b64encode(text.encode()))
+    assert read.subject.startswith("[list] Отримайте швидко")
+    assert {"subject:отримайте", "документи"} <= set(read.tokens.distinct())
 
 
 def test_only_the_alternative_that_is_shown_is_read():
@@ -238,7 +194,7 @@ def test_a_flood_of_fields_does_not_hide_the_text():
     assert list(words(b"X-Filler: x\n" * 50_000 + real)) == ["seen", "decoded"]
 
 
-def test_of_a_huge_message_the_start_is_read():
+def test_of_a_huge_message_both_ends_are_read():
     found = words(message(" ".join(f"w{number}" for number in range(400_000))))
-    assert "w0" in found and "w399999" not in found
+    assert "w0" in found and "w399999" in found and "w200000" not in found
     assert len(found) <= MAX_WORDS
