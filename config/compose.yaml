@@ -25,7 +25,7 @@ services:
 
   redis:
     image: redis:7.2-bookworm
-    command: [redis-server, /etc/redis/redis.conf, --dir, /data]
+    command: [redis-server, /etc/redis/redis.conf, --dir, /data, --appendonly, "yes"]
     # The tables hold the words of private mail, so the socket is the only way in.
     network_mode: none
     user: "999:999"

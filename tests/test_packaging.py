@@ -75,6 +75,9 @@ def test_the_shipped_settings_work_together(tmp_path_factory, running, serve, si
     )
     (folder / "redis.conf").write_text(conf)
     command = [program("redis-server"), folder / "redis.conf", "--dir", folder]
+    command += re.search(
+        r'(--appendonly), "(yes)"', (ROOT / "config/compose.yaml").read_text()
+    ).groups()
     redis = Server(command, 0, folder / "redis.log")
     redis.is_ready = (folder / "redis-server.sock").exists
     running(redis)

@@ -28,6 +28,7 @@ def status(app: App, as_json: bool) -> None:
     with closing(open_store(settings.store)) as store:
         (state, lost), marks = survey(store), count_marks(store)
         ready, quality = advice.readiness(store, settings), read_quality(store, settings.filter)
+        shortage = store.shortage()
     if as_json:
         facts = {
             "store": store.location,
@@ -45,6 +46,7 @@ def status(app: App, as_json: bool) -> None:
             "fitted_at": state.fitted_at or None,
             "needs_fit": state.needs_fit or bool(lost),
             "older_tokeniser": state.older_tokeniser,
+            "shortage": shortage and shortage.text,
             "estimate": _as_json(quality),
         }
         click.echo(json.dumps(facts))
@@ -58,7 +60,7 @@ def status(app: App, as_json: bool) -> None:
         _show_quality(quality, state.doubted)
     if state.needs_fit:
         show("there are changes since that fit; spamd train fits now, and the daemon soon")
-    for each in [*advice.pending(state), ready]:
+    for each in filter(None, [shortage, *advice.pending(state), ready]):
         show(each.text)
 
 

@@ -20,6 +20,7 @@ Table = Literal[
 TABLES: tuple[Table, ...] = tuple(table for table in get_args(Table) if table != "present")
 # When Redis is full, these tables lose their lowest keys, which are their oldest, to make room.
 EXPENDABLE: tuple[Table, ...] = ("recent", "recent_tokens")
+SMALL_ROWS: tuple[Table, ...] = ("meta", "good", "bad", "probability")
 Rows = dict[str, bytes]
 
 # Give this in place of a list of keys to read the whole table.
@@ -83,7 +84,10 @@ class Store(Protocol):
     location: str
 
     def read(self, wanted: Wanted) -> Found:
-        """The rows with these keys, all as of one moment. Absent keys are left out."""
+        """The rows with these keys, all as of one moment. Absent keys are left out.
+
+        Only an expendable table that is read whole may change while it is read.
+        """
 
     def keys(self, table: Table) -> list[str]: ...
 
@@ -101,6 +105,10 @@ class Store(Protocol):
             change, result = decide(found)
             if not change.tables or self.write(replace(change, guard=Guard(wanted, found))):
                 return result
+
+    def shortage(self) -> Advice | None:
+        """A warning, if rows were lately dropped for lack of room."""
+        return None
 
     def risks(self) -> list[Advice]:
         """The ways in which this store could lose or leak data."""

@@ -8,6 +8,11 @@ import redis
 from spamd.base.advice import Advice
 
 _NEARLY_FULL = 0.9
+_START_SAVING = (
+    "in redis-cli, run CONFIG SET appendonly yes, wait until INFO persistence shows"
+    " aof_rewrite_in_progress:0, aof_rewrite_scheduled:0 and aof_last_bgrewrite_status:ok, and then"
+    " run CONFIG REWRITE. Do not just set appendonly in redis.conf, or Redis will restart empty"
+)
 
 
 def find_risks(client: redis.Redis) -> Iterator[Advice]:
@@ -43,16 +48,15 @@ def find_risks(client: redis.Redis) -> Iterator[Advice]:
         )
 
     level: Literal["warning", "problem"] = "problem"
-    where = "in redis.conf"
+    where, saving = "in redis.conf", _START_SAVING
     try:
         client.config_get("appendonly")
     except redis.ResponseError:
         # A managed Redis hides CONFIG, and its customers may be unable to change these settings.
         level, where = "warning", "if your provider allows it"
+        saving = "ask your provider to turn on appendonly"
     if not info.get("aof_enabled"):
-        yield Advice(
-            level, "store", f"a crash could lose recent training: set appendonly yes {where}"
-        )
+        yield Advice(level, "store", f"a crash could lose recent training: {saving}")
     # The volatile policies can evict a table while it is being built.
     policy = info.get("maxmemory_policy", "noeviction")
     if policy.startswith("allkeys") or (policy != "noeviction" and limit):

@@ -11,12 +11,20 @@ from typing import Any
 import msgspec
 
 from spamd.base.advice import Advice
-from spamd.store.interface import TABLES, Change, Found, Rows, Store, StoreError, Table, Wanted
+from spamd.store.interface import (
+    SMALL_ROWS,
+    TABLES,
+    Change,
+    Found,
+    Rows,
+    Store,
+    StoreError,
+    Table,
+    Wanted,
+)
 from spamd.store.sqlite_files import Files, create_private, inode
 
 _APPLICATION_ID = int.from_bytes(b"spmd")
-# SQLite advises against WITHOUT ROWID for large rows.
-_SMALL_ROWS = ("meta", "good", "bad", "probability")
 
 
 class SqliteStore(Store):
@@ -123,7 +131,8 @@ class SqliteStore(Store):
 
 def _create_missing_tables(db: sqlite3.Connection) -> None:
     for table in TABLES:
-        layout = "WITHOUT ROWID" if table in _SMALL_ROWS else ""
+        # SQLite advises against WITHOUT ROWID for large rows.
+        layout = "WITHOUT ROWID" if table in SMALL_ROWS else ""
         columns = "key TEXT PRIMARY KEY, value BLOB"
         db.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns}) {layout}")
 

@@ -64,7 +64,7 @@ def test_it_says_whether_postfix_would_relay(check, postfix, sink, main, config,
     [
         ("--appendonly yes", None),
         ("--appendonly yes --maxmemory-policy volatile-lru", None),
-        ("--appendonly no", "set appendonly yes"),
+        ("--appendonly no", "CONFIG SET appendonly yes"),
         ("--appendonly yes --maxmemory-policy allkeys-lru", "set maxmemory-policy noeviction"),
         ("--appendonly yes --maxmemory-policy volatile-lru --maxmemory 1gb", "noeviction"),
     ],

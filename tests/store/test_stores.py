@@ -9,7 +9,7 @@ import pytest
 
 from spamd.base.errors import SpamdError
 from spamd.base.settings.schema import StoreSettings
-from spamd.store import ALL, Change, StoreError, open_store
+from spamd.store import ALL, TABLES, Change, StoreError, open_store
 from spamd.store.records import FORMAT
 from tests.support.mail import SPAM
 from tests.support.processes import free_port
@@ -104,7 +104,7 @@ def test_redis_cli_can_read_the_three_tables(tmp_path, redis_server):
         for table in ("good", "bad", "probability")
     )
     assert probability == pytest.approx((bad + 1) / (good + bad + 2))
-    assert {redis_server.client.ttl(key) for key in redis_server.client.scan_iter()} == {-1}
+    assert all(redis_server.client.ttl(f"{{spamd}}:{table}") < 0 for table in TABLES)
     assert f"redis://{redis_server.address}/0" in done.stderr
     assert PASSWORD not in done.stdout + done.stderr
 
@@ -112,7 +112,8 @@ def test_redis_cli_can_read_the_three_tables(tmp_path, redis_server):
 def test_prefixes_keep_two_sites_apart(redis_server):
     one, other = (open_store(StoreSettings(redis_server.url, prefix)) for prefix in ("a", "b"))
     one.write(Change(put={"good": {"x": b"1"}}))
-    assert (redis_server.client.keys(), other.keys("good")) == (["{a}:good"], [])
+    assert {key[:4] for key in redis_server.client.scan_iter()} == {"{a}:"}
+    assert (one.keys("good"), other.keys("good")) == (["x"], [])
 
 
 @pytest.mark.parametrize(

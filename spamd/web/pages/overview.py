@@ -40,6 +40,7 @@ class Overview:
         holding = {entry.identity: entry.judgement.label for entry in marks if entry.holds}
         return {
             "is_cut_short": len(seen) >= self._settings.recent.keep,
+            "shortage": self._store.shortage(),
             "day": Counter(charts.outcome(s) for s in seen if s.at >= day_start),
             "hours": charts.per_hour(seen, now),
             "scores": charts.by_score(seen, {k: logit(p) for k, p in thresholds.items() if p}),
