@@ -24,7 +24,6 @@ from spamd.engine.spool import Spool
 from spamd.engine.stamp import stamp
 from spamd.learning.marks import Marker
 from spamd.message import digest
-from spamd.message.facts import Facts
 from spamd.store import StoreError, open_store
 from spamd.store.recent import Action, new_id
 
@@ -142,11 +141,11 @@ class Engine:
         message, case, verdict, evidence = None, None, TRUSTED, NOTHING_KNOWN
         if not policy.is_trusted(settings, envelope):
             message = await self._scanner.scan(spool)
-            # A message that could not be read must still lose any forged results.
-            case = await self._incoming.examine(
-                envelope, spool, message.facts if message else Facts()
-            )
+            case = await self._incoming.examine(envelope, spool, message.facts if message else None)
             verdict, evidence = await self._lookup.judge(message, case) if message else NOT_JUDGED
+        elif not policy.is_from_the_site(settings, envelope):
+            # An allowed sender's mail is not judged, but it must still lose any forged results.
+            case = await self._incoming.examine(envelope, spool, None)
         if (
             message
             and b"X-Spam-Id:" in spool.header

@@ -37,14 +37,14 @@ def header_refusal(header: bytes) -> Reply | None:
     return None
 
 
+def is_from_the_site(settings: Settings, envelope: Envelope) -> bool:
+    return bool(envelope.login) or within(envelope.origin, settings.policy.own_networks)
+
+
 def is_trusted(settings: Settings, envelope: Envelope) -> bool:
-    return (
-        bool(envelope.login)
-        or within(envelope.origin, settings.policy.own_networks)
-        or any(
-            within(envelope.origin, allowed.networks) and matches(envelope.sender, [allowed.sender])
-            for allowed in settings.policy.allow
-        )
+    return is_from_the_site(settings, envelope) or any(
+        within(envelope.origin, allowed.networks) and matches(envelope.sender, [allowed.sender])
+        for allowed in settings.policy.allow
     )
 
 

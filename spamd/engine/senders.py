@@ -25,6 +25,7 @@ from spamd.store.correspondents import Sent, remember
 _RETRY_SECONDS = 1
 # While the store is down, this many outgoing messages wait to be remembered.
 _MAX_UNWRITTEN = 5000
+_RETURNED_WITHIN_BYTES = 200_000
 
 
 class Incoming:
@@ -33,7 +34,9 @@ class Incoming:
         self._hostname = hostname
         self._authenticator = Authenticator(settings)
 
-    async def examine(self, envelope: Envelope, spool: Spool, facts: Facts) -> Case:
+    async def examine(self, envelope: Envelope, spool: Spool, facts: Facts | None) -> Case:
+        """Without `facts`, only the header is read."""
+        facts = facts or _facts_in_header(spool)
         route = Route(
             self._settings,
             spool.header,
@@ -42,6 +45,7 @@ class Incoming:
             envelope.sender,
             envelope.recipients,
             via_mail_server=bool(envelope.front),
+            is_entry_hidden=envelope.front == "milter",
         )
         authors = facts.authors
         authentication = await self._authenticator.authenticate(
@@ -51,7 +55,8 @@ class Incoming:
         if authentication.checks:
             # A list without List-Post usually takes mail at its id, with the first dot read as @.
             list_address = facts.list_post or facts.list_id.replace(".", "@", 1)
-        return Case(facts, authors, list_address, route, authentication)
+        returned = [] if envelope.sender else _returned_ids(spool)
+        return Case(facts, authors, list_address, route, authentication, returned)
 
     def with_results(self, edits: Edits, case: Case) -> Edits:
         """Add our Authentication-Results, and remove those that only claim to be ours."""
@@ -88,7 +93,7 @@ class Outgoing:
         # Mail that has our id came in earlier, and a user is only having it forwarded.
         if not is_outgoing or fields_named(spool.header, "X-Spam-Id"):
             return
-        facts = Facts(spool.header.replace(b"\r\n", b"\n"))
+        facts = _facts_in_header(spool)
         if envelope.is_question:
             self._unwritten += from_sent_folder(facts, None)
         else:
@@ -130,8 +135,8 @@ def removals_of_results(header: bytes, hostname: str) -> list[Change]:
 def _written_by_the_site(case: Case) -> list[int]:
     """Which Authentication-Results an earlier milter, such as OpenDKIM, wrote, counted from 1.
 
-    Below the mail server's Received line, a milter's field looks just like one from the sender.
-    So it stays only if it could mislead nobody.
+    Unless we see it above the mail server's Received line, which Postfix hides from a milter, it
+    looks just like one from the sender. Then it stays only if it claims nothing that we would deny.
     """
     above = len(case.route.fields_above_entry())
     results = [
@@ -140,6 +145,16 @@ def _written_by_the_site(case: Case) -> list[int]:
         if name.rstrip().decode().lower() == FIELD.lower()
     ]
     return [number for number, stays in enumerate(results, 1) if stays]
+
+
+def _facts_in_header(spool: Spool) -> Facts:
+    return Facts(spool.header.replace(b"\r\n", b"\n"))
+
+
+def _returned_ids(spool: Spool) -> list[str]:
+    """The id of the message that a bounce returns. Servers attach its header or quote it."""
+    start = spool.read(len(spool.header), _RETURNED_WITHIN_BYTES).replace(b"\r\n", b"\n")
+    return list(filter(None, [Facts(start).message_id]))
 
 
 def _body_start(spool: Spool) -> int:

@@ -1,6 +1,6 @@
 """Decide which signs follow from what is known about a message's sender. No I/O."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -32,11 +32,14 @@ class Case(NamedTuple):
     list_address: str
     route: Route
     authentication: Authentication
+    # If it is a bounce, the id of the message that it returns.
+    returned_ids: Sequence[str] = ()
 
     @property
     def question(self) -> Question:
         senders = [*self.authors[:_MAX_AUTHORS], self.route.sender, self.list_address]
-        return Question(senders, self.route.recipients, self.facts.replies_to)
+        ids = [*self.returned_ids, *self.facts.replies_to]
+        return Question(senders, self.route.recipients, ids)
 
 
 def weigh(case: Case, known: Mapping[str, Known], threshold: float) -> SenderEvidence:
@@ -97,7 +100,7 @@ def _forges_own(case: Case, domain: str) -> bool:
         return False
     # A service that the domain's SPF lists is the site's own, whatever sender it gives.
     spf = found.own_spf.result if found.own_spf.domain == domain else "none"
-    if case.route.is_named_as_own(domain):
+    if case.route.own_domain_of(domain):
         return spf not in ("pass", "temperror", "permerror")
     # We only guess that a recipient's domain is ours, so its own SPF must disown the client.
     return spf == "fail"

@@ -7,6 +7,7 @@ from contextlib import closing
 from email.parser import BytesHeaderParser
 from uuid import uuid4
 
+import dkim
 import pytest
 
 from spamd.base.settings.schema import StoreSettings
@@ -16,10 +17,11 @@ from spamd.store.correspondents import Sent, remember
 from spamd.store.known_senders import KnownSenders, Question
 from tests.support.dns import DnsServer, key_record, signed, txt
 from tests.support.mail import HAM, SPAM
-from tests.support.milter import ConfiguredDaemon, OpenDkim
+from tests.support.milter import ConfiguredDaemon, InsertingMilter, OpenDkim
 from tests.support.postfix import Postfix
 from tests.support.processes import eventually, free_port
 from tests.support.product import Cli, Dialogue
+from tests.support.sink import Sink
 from tests.support.spamc import SpamcDaemon, request
 
 REAL, STRANGER, LISTED, OFFICE = "192.0.2.10", "203.0.113.66", "203.0.113.99", "198.51.100.7"
@@ -31,6 +33,9 @@ ZONE = [
     key_record("bank.example"),
     txt("shop.example", f"v=spf1 ip4:{REAL} ~all"),
     txt("example.org", f"v=spf1 ip4:{OFFICE} -all"),
+    txt("_dmarc.example.org", "v=DMARC1; p=none"),
+    txt("firm.example", f"v=spf1 ip4:{REAL} -all"),
+    txt("news.example.org", f"v=spf1 ip4:{REAL} -all"),
     key_record("lists.example"),
     key_record("uni.example"),
     "99.113.0.203.clients.example. A 127.0.0.2",
@@ -62,7 +67,8 @@ class Site:
         self.store, self.cli = store, Cli(self._folder, store)
         config += (
             f'\ndns.resolver = "{self._resolver.address}"\nproxy.hostname = "mail.example.org"\n'
-            f'policy.own_networks = ["{OFFICE}"]\nsenders.own_domains = ["example.org"]\n'
+            f'policy.own_networks = ["{OFFICE}"]\n'
+            'senders.own_domains = ["example.org", "firm.example"]\n'
         )
         if self.door == "proxy":
             config += 'proxy.trusted_peers = ["127.0.0.1"]'
@@ -168,6 +174,47 @@ def test_a_forgery_is_tagged_however_innocent_and_is_explained(site, trained):
     assert site.judged(post) == "Yes forged"
 
 
+@pytest.mark.parametrize("site", ["proxy"], indirect=True)
+def test_our_subdomains_are_ours(site, trained):
+    site.start(trained)
+    assert site.judged(written_by("x@mail.example.org")) == "Yes forged-own"
+    assert site.judged(written_by("x@notexample.org")) == "No"
+    # A subdomain's own SPF speaks for it, and without one its parent's does.
+    assert site.judged(written_by("x@news.example.org"), REAL) == "No"
+    assert site.judged(written_by("x@www.firm.example"), REAL) == "No"
+    assert site.judged(written_by("x@www.firm.example")) == "Yes forged-own"
+
+
+@pytest.mark.parametrize("site", ["proxy", "milter", "before-queue"], indirect=True)
+def test_an_allowed_sender_loses_forged_results(site, trained):
+    site.start(trained, f'policy.allow = [{{sender = "{SHOP}", networks = ["{STRANGER}"]}}]')
+    claim = "Authentication-Results: mail.example.org; dmarc=pass header.from=bank.example\n"
+    header = site.send(written_by(BANK, headers=claim), sender=SHOP)
+    assert header["X-Spam-Status"].endswith("note=trusted")
+    (ours,) = results(header)
+    assert ours.endswith("dmarc=fail (p=reject) header.from=bank.example")
+
+
+@pytest.mark.parametrize("returned", ["FULL", "HDRS"])
+def test_a_bounce_that_postfix_wrote_is_no_forgery(site, trained, running, returned):
+    way_back, port = running(Sink()), free_port()
+    main = "myhostname = bank.example\ntransport_maps = inline:{bank.example=error:unknown}\n"
+    main += "smtpd_reject_unlisted_recipient = no\n"
+    running(Postfix(way_back, port, f"127.0.0.1:{port} inet n - n - - smtpd\n", main))
+    with smtplib.SMTP("127.0.0.1", port, "client.example", 60) as smtp:
+        letter = f"From: {SALES}\nMessage-ID:\n <order@example.org>\n\nHello\n"
+        smtp.sendmail(SALES, [BANK], letter, [f"RET={returned}"])
+    (bounce,) = eventually(way_back.deliveries)
+    assert b"References:" not in bounce.message
+
+    site.start(trained)
+    assert site.judged(bounce.message, sender="") == "Yes forged"
+    site.writes_to(BANK, "order@example.org")
+    eventually(lambda: site.knows(BANK))
+    assert site.judged(bounce.message, sender="") == "No reply"
+    assert site.judged(bounce.message) == "Yes forged"
+
+
 def test_replies_and_correspondents(site, trained):
     site.start(trained)
     reply = written_by(SHOP, SPAM, "In-Reply-To: <quote@example.org>\n")
@@ -251,10 +298,13 @@ def test_block_lists_and_a_verdict_that_the_sender_wrote(site, tmp_path):
     # This client's answer means that we may not ask.
     assert site.judged(HAM, STRANGER) == "No"
     assert site.judged(b"Subject: See\n\nhttp://www.bad.example/x\n") == "Yes listed-link"
-    assert site.judged(b"X-Spam-Flag: YES\n" + HAM) == "No"
+    # A milter cannot tell the sender's first field from an earlier milter's.
+    on_top = "Yes earlier-filter" if site.door == "milter" else "No"
+    assert site.judged(b"X-Spam-Flag: YES\n" + HAM) == on_top
     assert site.judged(b"X-Spam-Flag: YES\n" + HAM, "192.0.2.200") == "Yes earlier-filter"
     below_entry = HAM.replace(b"From:", b"X-Spam-Flag: YES\nFrom:")
     assert site.judged(below_entry, "192.0.2.200") == "No"
+    assert site.judged(below_entry) == "No"
 
 
 @pytest.mark.parametrize("fault", ["silent", "servfail", 6])
@@ -333,3 +383,47 @@ def test_the_results_of_opendkim_stay(site, trained, running, resolver, tmp_path
     ours, theirs = sorted(results(site.send(mail)), key=lambda field: "spf=" not in field)
     assert "dkim=pass header.d=example.com" in ours
     assert theirs.startswith("mail.example.org; dkim=pass (2048-bit key")
+
+
+@pytest.mark.parametrize("site", ["milter"], indirect=True)
+def test_an_earlier_milters_verdict_counts(site, trained, running, tmp_path):
+    opendkim, verdict = running(OpenDkim(tmp_path)), "mail.example.org; dkim=fail"
+    config = f'senders.earlier_verdict = "Authentication-Results: {verdict}"'
+    site.start(trained, config, before=f"inet:127.0.0.1:{opendkim.port}, ")
+    mail = signed(HAM, "example.com", "s", opendkim.private_key)
+    assert site.judged(mail) == "No"
+    assert site.judged(mail + b"More.\n").endswith(" earlier-filter")
+    assert verdict.encode() in b" ".join(site.last_delivered.split())
+
+
+@pytest.mark.parametrize("site", ["milter"], indirect=True)
+def test_an_earlier_milters_fields_above_the_hidden_received_line(site, trained, running):
+    relays = "mail.example.org; arc=pass; iprev=pass; spf=fail smtp.mailfrom=shop.example"
+    earlier = running(InsertingMilter({"Authentication-Results": relays, "X-Junk": "yes"}))
+    site.start(trained, 'senders.earlier_verdict = "X-Junk: yes"', f"inet:{earlier.address}, ")
+    claim = "Authentication-Results: mail.example.org; arc=pass; dmarc=pass header.from=a.example\n"
+    assert site.judged(claim.encode() + HAM).endswith(" earlier-filter")
+    above = site.last_delivered.partition(b"Received: from client.example")[0]
+    assert relays.encode() in above and b"X-Junk: yes" in above
+    assert b"dmarc=pass" not in site.last_delivered
+
+
+@pytest.mark.parametrize("site", ["milter"], indirect=True)
+def test_signed_fields_that_postfix_removes_make_no_forgery(
+    site, trained, running, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(dkim.DKIM, "SHOULD_NOT", ())
+    site.start(trained, before=f"inet:127.0.0.1:{running(OpenDkim(tmp_path)).port}, ")
+    names = [b"from", b"subject", b"bcc", b"content-length", b"return-path"]
+    body = HAM.partition(b"\n\n")[2]
+    on_the_wire = len(body) + body.count(b"\n")
+    for fields in (
+        f"Bcc: {READER}\n",
+        f"Bcc:\nContent-Length: {len(body)}\n",
+        f"Bcc: <{READER}>\nContent-Length: {on_the_wire}\nReturn-Path: <{SHOP}>\n",
+    ):
+        mail = signed(written_by(BANK, headers=fields), "bank.example", include_headers=names)
+        header = site.send(mail, sender=SHOP)
+        assert "dmarc=pass" in results(header)[0]
+        assert not (header["Bcc"] or header["Content-Length"] or header["X-Spam-Flag"])
+    assert site.judged(mail.replace(b"Agenda", b"Urgent"), sender=SHOP) == "Yes forged"

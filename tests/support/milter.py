@@ -1,10 +1,14 @@
-"""The daemon with only the doors that its config names, and OpenDKIM to run beside it."""
+"""The daemon with only the doors that its config names, and other milters to run beside it."""
 
 import base64
+import socketserver
+import threading
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from spamd.engine.edits import Edits
+from spamd.milter import packets
 from tests.support.processes import Server, free_port, program
 from tests.support.product import Daemon
 
@@ -39,3 +43,31 @@ class OpenDkim(Server):
         )
         command = [program("opendkim"), "-f", "-x", folder / "opendkim.conf"]
         super().__init__(command, port, folder / "opendkim.log")
+
+
+class InsertingMilter(socketserver.ThreadingTCPServer):
+    """It puts `fields` at the very top of each message, above the mail server's Received line."""
+
+    daemon_threads = True
+
+    def __init__(self, fields):
+        super().__init__(("127.0.0.1", 0), None)
+        self.address = "{}:{}".format(*self.server_address)
+        edits = Edits([(name, value.encode()) for name, value in fields.items()])
+        self._answers = {
+            packets.MAIL: packets.CONTINUE,
+            packets.RCPT: packets.CONTINUE,
+            packets.END_OF_MESSAGE: b"".join([*packets.edit_packets(edits), packets.CONTINUE]),
+        }
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def finish_request(self, connection, _):
+        with connection.makefile("rb") as incoming:
+            while command := incoming.read(int.from_bytes(incoming.read(4))):
+                if command[:1] == packets.NEGOTIATE:
+                    connection.sendall(packets.negotiate(command[1:]))
+                connection.sendall(self._answers.get(command[:1], b""))
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()

@@ -43,12 +43,20 @@ async def _authenticate(
     # A bounce has no sender, so the name in the greeting stands for it (RFC 7208 2.4).
     spf, own_spf, signatures = await asyncio.gather(
         _check_sender(lookups, route, route.sender or route.helo),
-        _check_sender(lookups, route, own),
-        check_dkim(lookups, route.fields, body, domains),
+        _check_own(lookups, route, own),
+        check_dkim(lookups, route, body, domains),
     )
     checks = [spf, *(signatures or [Check("dkim", "none", "")])]
     dmarc = [await check_dmarc(lookups, domain, checks) for domain in domains]
     return Authentication((*checks, *dmarc), own_spf=own_spf)
+
+
+async def _check_own(lookups: Lookups, route: Route, domain: str) -> Check:
+    """A subdomain seldom has SPF of its own, so the site's domain then speaks for it."""
+    check = await _check_sender(lookups, route, domain)
+    if check.result == "none" and (parent := route.own_domain_of(domain)):
+        check = await _check_sender(lookups, route, parent)
+    return check._replace(domain=domain)
 
 
 async def _check_sender(lookups: Lookups, route: Route, sender: str) -> Check:

@@ -6,9 +6,9 @@ dkimpy checks the signature over the header. Only when that holds do we hash the
 import asyncio
 import base64
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, product
 from typing import NamedTuple
 
 import dkim
@@ -18,7 +18,7 @@ from spamd.message.hosts import site
 from spamd.senders.authentication.body_hash import BodyHash
 from spamd.senders.authentication.resolver import DnsFailure, Lookups
 from spamd.senders.authentication.results import Check, as_domain
-from spamd.senders.authentication.route import RawField
+from spamd.senders.authentication.route import RawField, Route
 
 _MAX_SIGNATURES = 5
 # These limits keep dkimpy's work small. Real signatures and keys stay far below them.
@@ -35,25 +35,26 @@ _HASHED_IN_THREAD = 64 * 1024
 _MALFORMED = (dkim.DKIMException, InvalidTagValueList, ValueError, LookupError, AssertionError)
 
 Body = Callable[[], Iterable[bytes]]
+Tags = dict[bytes, bytes]
 
 
 class _Signature(NamedTuple):
     field: RawField
-    tags: dict[bytes, bytes]
+    tags: Tags
     domain: str
     signed_names: list[bytes]
 
 
 async def check_dkim(
-    lookups: Lookups, fields: list[RawField], body: Body, author_domains: Collection[str]
+    lookups: Lookups, route: Route, body: Body, author_domains: Collection[str]
 ) -> list[Check]:
-    found = (field for field in fields if field[0].lower() == b"dkim-signature")
+    found = (field for field in route.fields if field[0].lower() == b"dkim-signature")
     signatures = list(filter(None, map(_parse, islice(found, _MAX_SIGNATURES_READ))))
     # The author's signatures come first, so that those of relays cannot crowd them out.
     sites = set(map(site, author_domains))
     signatures.sort(key=lambda signature: site(signature.domain) not in sites)
     del signatures[_MAX_SIGNATURES:]
-    results = await asyncio.gather(*(_check(lookups, s, fields, body) for s in signatures))
+    results = await asyncio.gather(*(_check(lookups, s, route, body) for s in signatures))
     return [Check("dkim", r, s.domain) for s, r in zip(signatures, results, strict=True)]
 
 
@@ -64,42 +65,83 @@ def _parse(field: RawField) -> _Signature | None:
     with suppress(*_MALFORMED):
         tags = parse_tag_value(field[1])
         dkim.validate_signature_fields(tags)
-        names = [name.strip() for name in tags[b"h"].lower().split(b":")]
+        names = _items(tags[b"h"])
         domain = as_domain(tags[b"d"].decode())
         if domain and b"from" in names and len(names) <= _MAX_SIGNED_NAMES:
             return _Signature(field, tags, domain, names)
     return None
 
 
-async def _check(
-    lookups: Lookups, signature: _Signature, fields: list[RawField], body: Body
-) -> str:
+async def _check(lookups: Lookups, signature: _Signature, route: Route, body: Body) -> str:
     try:
         keys = await lookups.texts(f"{signature.tags[b's'].decode()}._domainkey.{signature.domain}")
         # A wildcard can put other records, such as SPF's, at the same name.
         key = next((key for key in keys if b"p=" in key.replace(b" ", b"")), b"")
-        if not _header_holds(signature, fields, key):
-            return "fail"
-        return await _check_body(lookups, signature.tags, body)
+        verifier = _verifier(signature.tags, parse_tag_value(key[:_MAX_KEY_BYTES]))
+        # Without a body hash among the tags, dkimpy checks the header alone.
+        tags = {name: value for name, value in signature.tags.items() if name != b"bh"}
+        for verifier.headers in _as_signed(route, set(signature.signed_names), body):
+            if verifier.verify_sig_process(tags, [*signature.signed_names], signature.field, None):
+                result = await _check_body(lookups, signature.tags, body)
+                # SHA-1 can be forged (RFC 8301), but honest senders still use it.
+                return "policy" if result == "pass" and tags[b"a"] == b"rsa-sha1" else result
+            await asyncio.sleep(0)
+        return "fail"
     except DnsFailure:
         return "temperror"
     except _MALFORMED:
         return "permerror"
 
 
-def _header_holds(signature: _Signature, fields: list[RawField], key: bytes) -> bool:
-    verifier = dkim.DKIM()
-    verifier.pk, verifier.keysize, verifier.ktag, _ = dkim.evaluate_pk("", key[:_MAX_KEY_BYTES])
+def _verifier(tags: Tags, key: Tags) -> dkim.DKIM:
+    """Raises if the key is malformed, or is not meant for this signature (RFC 6376 3.6.1)."""
+    algorithm = tags[b"a"].partition(b"-")[2]
+    identity = tags.get(b"i", tags[b"d"]).rpartition(b"@")[2]
+    if (
+        algorithm not in _items(key.get(b"h", algorithm))
+        or {b"*", b"email"}.isdisjoint(_items(key.pop(b"s", b"*")))
+        or (b"s" in _items(key.get(b"t", b"")) and identity.lower() != tags[b"d"].lower())
+    ):
+        raise dkim.KeyFormatError("the key is for another use")
+    # dkimpy cannot read a list in s=, so it gets the key without that tag.
+    verifier, record = dkim.DKIM(), b";".join(map(b"=".join, key.items()))
+    verifier.pk, verifier.keysize, verifier.ktag, _ = dkim.evaluate_pk("", record)
     if verifier.ktag == b"rsa" and verifier.pk["publicExponent"] > _MAX_EXPONENT:
         raise dkim.KeyFormatError("the exponent is too large")
-    signed = set(signature.signed_names)
-    verifier.headers = [field for field in fields if field[0].lower() in signed]
-    # Without a body hash among the tags, dkimpy checks the header alone.
-    tags = {name: value for name, value in signature.tags.items() if name != b"bh"}
-    return bool(verifier.verify_sig_process(tags, signature.signed_names, signature.field, None))
+    return verifier
 
 
-async def _check_body(lookups: Lookups, tags: dict[bytes, bytes], body: Body) -> str:
+def _items(value: bytes) -> list[bytes]:
+    return [item.strip() for item in value.lower().split(b":")]
+
+
+def _as_signed(route: Route, names: set[bytes], body: Body) -> Iterator[list[RawField]]:
+    """The signed fields as they are, and then with guesses at those that Postfix removes.
+
+    A wrong guess cannot pass. If we excused such signatures instead, any forger could write one.
+    """
+    fields = [field for field in route.fields if field[0].lower() in names]
+    yield fields
+    missing = names - {name.lower() for name, _ in fields}
+    bracketed = ", ".join(f"<{recipient}>" for recipient in route.recipients)
+    guesses = {
+        b"Bcc": [", ".join(route.recipients), bracketed, ""],
+        b"Return-Path": [f"<{route.sender}>"],
+    }
+    if b"content-length" in missing:
+        size = sum(map(len, body()))
+        line_ends = sum(piece.count(b"\r") for piece in body())
+        guesses[b"Content-Length"] = [str(size), str(size - line_ends)]
+    choices = [
+        [None, *((name, f" {value}\r\n".encode(errors="replace")) for value in values)]
+        for name, values in guesses.items()
+        if name.lower() in missing
+    ]
+    for guessed in islice(product(*choices), 1, None):
+        yield [*fields, *filter(None, guessed)]
+
+
+async def _check_body(lookups: Lookups, tags: Tags, body: Body) -> str:
     hashed = BodyHash(
         algorithm=tags[b"a"].partition(b"-")[2].decode(),
         relaxed=tags.get(b"c", b"").endswith(b"/relaxed"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from spamd.message.hosts import site
 from spamd.senders.authentication.resolver import DnsFailure, Lookups
 from spamd.senders.authentication.results import Check
 
@@ -64,10 +65,18 @@ async def _aligns(lookups: Lookups, author: str, domain: str, strict: bool) -> b
     # An unrelated domain is ruled out with no lookup, so its owner cannot cause a DNS failure.
     if strict or domain.split(".")[-2:] != author.split(".")[-2:]:
         return False
-    organisation, _ = await _walk(lookups, author)
-    if not f".{domain}".endswith(f".{organisation}"):
+    organisation, records = await _walk(lookups, author)
+    # Most senders still rely on RFC 7489, where the public suffix list names the organisation.
+    # Only a record with psd= shows that its owner knows of the tree walk.
+    by_suffix_list = site(domain) == site(author) and not _names_boundary(records)
+    if not (by_suffix_list or f".{domain}".endswith(f".{organisation}")):
         return False
-    return (await _walk(lookups, domain))[0] == organisation
+    other, records = await _walk(lookups, domain)
+    return other == organisation or (by_suffix_list and not _names_boundary(records))
+
+
+def _names_boundary(records: dict[str, Tags]) -> bool:
+    return any(tags.get("psd") in ("y", "n") for tags in records.values())
 
 
 async def _walk(lookups: Lookups, domain: str) -> tuple[str, dict[str, Tags]]:

@@ -20,6 +20,8 @@ _PROPERTIES = {
     "dkim": ("header.d", "header.i"),
     "dmarc": ("header.from",),
 }
+# Other milters check these. A pass says nothing about who wrote the message.
+_ABOUT_RELAYS = ("arc", "iprev")
 _PIECE = re.compile(r'\\.|[()";]|[^()";\\]+', re.DOTALL)
 _PAIR = re.compile(r"(?<!\S)([\w./-]++)\s*+=\s*+(\S*+)")
 # OpenDMARC and Gmail write (p=reject), rspamd (policy=reject), and RFC 9989 policy.dmarc=reject.
@@ -35,7 +37,7 @@ class Check(NamedTuple):
 
     @property
     def is_unsure(self) -> bool:
-        """The check did not finish, or the signature covers only a part of the body."""
+        """The check did not finish, or the signature holds but is too weak to be proof."""
         return self.result in ("temperror", "policy")
 
 
@@ -82,7 +84,10 @@ def as_domain(text: str) -> str:
 
 def author_domains(authors: Sequence[str]) -> list[str]:
     """The authors' domains. If there are many, clients show the first few or the last."""
-    domains = list(dict.fromkeys(filter(None, map(as_domain, authors))))
+    # A subdomain that is too long for DNS still claims its site.
+    hosts = (author.rpartition("@")[2] for author in authors)
+    names = (as_domain(host) or as_domain(site(host[-_MAX_DOMAIN:].lstrip("."))) for host in hosts)
+    domains = list(dict.fromkeys(filter(None, names)))
     return domains if len(domains) <= 4 else [*domains[:3], domains[-1]]
 
 
@@ -132,14 +137,16 @@ def read_checks(values: Iterable[bytes]) -> tuple[Check, ...]:
 
 
 def claims_no_more_than(value: bytes, ours: Sequence[Check]) -> bool:
-    """Whether a field gives results, and every pass in it is one that our own checks allow."""
+    """Whether every pass in a field is one that our own checks allow, or cannot contradict."""
     if len(value) > _MAX_CONFIRMED_BYTES:
         return False
     possible = {(c.method, c.domain) for c in ours if c.result == "pass" or c.is_unsure}
     theirs = read_checks([value])
     confirmed = sum(c.result == "pass" and (c.method, c.domain) in possible for c in theirs)
-    passes = sum(pair[1] == "pass" for text, _ in _clauses(value) for pair in _PAIR.findall(text))
-    return bool(theirs) and passes == confirmed
+    pairs = (pair for text, _ in _clauses(value) for pair in _PAIR.findall(text))
+    return confirmed == sum(
+        result == "pass" and name not in _ABOUT_RELAYS for name, result in pairs
+    )
 
 
 def _clauses(value: bytes) -> Iterator[tuple[str, str]]:

@@ -47,6 +47,8 @@ class Route:
     recipients: Sequence[str] = ()
     # The site's mail server took the message first, and the topmost Received line is its own.
     via_mail_server: bool = False
+    # That line is only a stand-in, and the real one may have stood below some of the next fields.
+    is_entry_hidden: bool = False
 
     def __post_init__(self) -> None:
         self._fields: list[RawField] | None = None
@@ -64,11 +66,19 @@ class Route:
         return self._fields
 
     def wrote_inside(self, line: str) -> bool:
-        """Whether one of the site's servers added a field that starts like this `Name: value`."""
+        """Whether one of the site's servers added a field that starts like this `Name: value`.
+
+        If the entry is hidden, a sender's first fields pass for an earlier milter's. So ask only
+        about a line that would count against the sender.
+        """
+        fields = self.fields_above_entry()
+        if self.is_entry_hidden and not fields:
+            fields = self.fields_beside_entry()
         name, _, start = line.lower().encode().partition(b":")
+        start = b" ".join(start.split())
         return any(
-            key.lower() == name and value.lower().lstrip().startswith(start.strip())
-            for key, value in self.fields_above_entry()
+            key.lower() == name and b" ".join(value.lower().split()).startswith(start)
+            for key, value in fields
         )
 
     def fields_above_entry(self) -> list[RawField]:
@@ -79,14 +89,17 @@ class Route:
         entry = self._entry()
         return self.fields[: next((p for p in self._received() if p > entry), None)]
 
-    def is_named_as_own(self, domain: str) -> bool:
+    def own_domain_of(self, domain: str) -> str:
+        """The highest of the site's named domains that is this one or a parent of it, or ""."""
         named = (*self.settings.proxy.accepted_domains, *self.settings.senders.own_domains)
-        return is_ours(f"x@{domain}", named)
+        labels = domain.split(".") if named else []
+        parents = (".".join(labels[start:]) for start in reversed(range(len(labels))))
+        return next((parent for parent in parents if is_ours(f"x@{parent}", named)), "")
 
     def may_be_own(self, domain: str) -> bool:
         """Whether the domain may be the site's. A stranger's mail is accepted only for those."""
         at_domain = (recipient.lower().endswith(f"@{domain}") for recipient in self.recipients)
-        return self.is_named_as_own(domain) or any(at_domain)
+        return bool(self.own_domain_of(domain)) or any(at_domain)
 
     def _entry(self) -> int:
         """The position of the Received line that took the message in, or -1 if it has none yet."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-from email.utils import getaddresses
 
 import pytest
 from msgspec.structs import replace
@@ -11,6 +10,7 @@ from nacl.signing import SigningKey
 from spamd.base.network import Endpoint, Network, parse_ip
 from spamd.base.settings import Settings
 from spamd.base.settings.schema import AllowedSender, DnsSettings, PolicySettings, SenderSettings
+from spamd.message.facts import Facts
 from spamd.senders.authentication import resolver as resolver_module
 from spamd.senders.authentication.advice import check_senders
 from spamd.senders.authentication.authenticator import Authenticator
@@ -21,6 +21,14 @@ from tests.support.dns import key_record, signed, txt
 BANK, STRANGER = "192.0.2.10", "203.0.113.66"
 ED25519 = SigningKey(bytes(range(32)))
 DEEP = "a.b.c.d.e.f.g.h.bank.example"
+
+
+LIMITED_KEYS = {
+    "sha1": "h=sha1",
+    "reports": "s=tlsrpt",
+    "strict": "t=y:s",
+    "lists": "h=sha1 : sha256; s=tlsrpt:email",
+}
 
 
 def dmarc(domain, tags):
@@ -35,6 +43,7 @@ ZONE = [
     txt("mx.bank.example", "v=spf1 a -all"),
     txt("bounce.bank.example", f"v=spf1 ip4:{BANK} -all"),
     dmarc("bank.example", "p=reject; sp=none; np=quarantine"),
+    txt("branch.bank.example", "v=spf1 +all"),
     dmarc("branch.bank.example", "p=reject; psd=n"),
     key_record("bank.example"),
     txt(
@@ -43,6 +52,11 @@ ZONE = [
     ),
     txt("revoked._domainkey.bank.example", "v=DKIM1; p="),
     txt("junk._domainkey.bank.example", "v=DKIM1; p=AAAA"),
+    *(
+        key_record("bank.example", selector).replace("k=rsa", f'{tags}" "')
+        for selector, tags in LIMITED_KEYS.items()
+    ),
+    dmarc("news.plain.example", "p=reject"),
     txt("crook.example", "v=spf1 +all"),
     key_record("crook.example"),
     txt("long.example", f"v=spf1 a:x.{'a' * 3000}! +all"),
@@ -93,10 +107,9 @@ class Site:
     async def receive(self, message, client=STRANGER, sender="x@crook.example", helo="", links=()):
         header, _, body = message.partition(b"\r\n\r\n")
         route = Route(self.settings, header + b"\r\n", parse_ip(client), helo, sender)
-        authors = getaddresses([v.decode() for name, v in route.fields if name == b"From"])
         return await self._authenticator.authenticate(
             route,
-            [address for _, address in authors],
+            Facts(header.replace(b"\r", b"")).authors,
             links,
             lambda: (body[start : start + 100_000] for start in range(0, len(body), 100_000)),
         )
@@ -149,9 +162,13 @@ def test_spf_counts_for_dmarc_only_when_aligned(dns_server, client, sender, helo
     [
         ("mx.bank.example", "crook.example", "fail none"),
         ("unknown.bank.example", "crook.example", "fail quarantine"),
+        (f"{'a' * 64}.bank.example", "crook.example", "fail reject"),
+        (f"{'ab.' * 100}bank.example", "crook.example", "fail reject"),
         (DEEP, "crook.example", "fail quarantine"),
         ("mx.bank.example", "bounce.bank.example", "pass none"),
         ("branch.bank.example", "bank.example", "fail reject"),
+        ("bank.example", "branch.bank.example", "fail reject"),
+        ("news.plain.example", "mail.plain.example", "pass reject"),
         ("strict.example", "mail.strict.example", "fail reject"),
         ("testing.example", "crook.example", "fail quarantine"),
         ("pct.example", "crook.example", "fail none"),
@@ -204,6 +221,32 @@ def test_an_ed25519_signature_holds(site):
 def test_a_signature_without_a_usable_key_proves_nothing(site, selector):
     found = site(signed(mail(), "bank.example", selector))
     assert results(found, "dkim") + results(found, "dmarc") == ["permerror", "fail reject"]
+
+
+@pytest.mark.parametrize(
+    ("selector", "identity", "expected"),
+    [
+        ("sha1", None, "permerror"),
+        ("reports", None, "permerror"),
+        ("strict", b"@news.bank.example", "permerror"),
+        ("strict", b"teller@bank.example", "pass"),
+        ("lists", b"@news.bank.example", "pass"),
+    ],
+)
+def test_a_key_serves_only_the_uses_that_it_names(site, selector, identity, expected):
+    found = site(signed(mail(), "bank.example", selector, identity=identity))
+    assert results(found, "dkim") == [expected]
+
+
+def test_sha1_is_neither_proof_nor_forgery(site):
+    message = signed(mail(), "bank.example", signature_algorithm=b"rsa-sha1")
+    assert [c.result for c in site(message).checks] == ["pass", "policy", "temperror"]
+    assert results(site(message + b"More.\r\n"), "dmarc") == ["fail reject"]
+
+
+def test_an_address_in_quotes_is_not_the_author(site):
+    found = site(mail('"x <x@crook.example>"@bank.example'))
+    assert [(c.domain, c.result) for c in found.checks][2:] == [("bank.example", "fail")]
 
 
 def test_strict_alignment_refuses_a_subdomains_signature(site):
