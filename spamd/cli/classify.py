@@ -9,11 +9,10 @@ from spamd.base.parallel import map_in_batches
 from spamd.base.text import printable
 from spamd.bayes.verdict import Verdict
 from spamd.cli.app import App, notice
-from spamd.cli.reading import all_folders, messages
+from spamd.cli.reading import all_folders, messages, read_mail
 from spamd.filter import Filter
 from spamd.learning.advice import readiness
 from spamd.mailboxes import Mail
-from spamd.message import digest
 from spamd.store import open_store
 
 
@@ -40,7 +39,7 @@ def classify(app: App, as_json: bool, paths: list[str]) -> None:
         return Filter(open_store(settings.store), settings.filter)
 
     def lines(batch: list[Mail]) -> list[str]:
-        verdicts = own_filter().judge([digest(mail.raw) for mail in batch])
+        verdicts = own_filter().judge(list(map(read_mail, batch)))
         describe = _as_json if as_json else _as_text
         return ["\n".join(map(describe, [mail.source for mail in batch], verdicts))]
 

@@ -10,6 +10,7 @@ from spamd.base.settings import Settings
 from spamd.cli.app import notice
 from spamd.learning.folders import LabelledMail, folder_policy
 from spamd.mailboxes import Folder, Mail, Skipped, find_folders
+from spamd.message import Digest, digest
 
 Item = TypeVar("Item")
 
@@ -39,6 +40,13 @@ def one_message(path: str, settings: Settings) -> Mail:
     if others:
         raise SpamdError(f"{path}: expected one message, but it holds several")
     return first
+
+
+def read_mail(mail: Mail) -> Digest:
+    message = digest(mail.raw)
+    for failure in message.failures:
+        notice(f"{mail.source}: {failure}")
+    return message
 
 
 def report_skipped(mail: LabelledMail) -> None:

@@ -1,6 +1,7 @@
 """What a clue stands for, in plain words."""
 
 from spamd.message.header_clues import WORD_FIELDS
+from spamd.message.reading import UNREAD
 
 _SHAPE = "Here 9 stands for digits, A for capitals, a for small letters and _ for a space."
 _SAME_SITE = {
@@ -47,6 +48,8 @@ def meaning(token: str) -> str:
         return ""
     if token in ("links:<1", "words:<1"):
         return f"The message has no {kind}."
+    if kind == "unread":
+        return UNREAD.get(rest, "")
     if kind == "order":
         first, _, second = rest.title().partition(">")
         return f"{first} comes just before {second}. Each mail program has its own order of fields."

@@ -1,6 +1,7 @@
 """All that the filter needs to know about one message."""
 
 import re
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -59,7 +60,7 @@ def digest(message: Buffer, *, on_wire: bool = False, header_only: bool = False)
     for _ in range(0 if on_wire else _MAX_WRAPPERS):
         original = None
         with reading.step("a filter's report"):
-            original = wrapped_original(read.header, read.readings()[0])
+            original = wrapped_original(read.header, read.readings[0])
         if not original:
             break
         read = _Message(original, on_wire)
@@ -121,6 +122,7 @@ class _Message:
         self._start, self._body_start = start, body_start
         self._well_formed = start[first:well_formed]
 
+    @cached_property
     def readings(self) -> list[mime.Part]:
         data: Buffer = self._start
         body_start = self._body_start
@@ -137,7 +139,7 @@ class _Message:
     def read_body(self, reading: Reading) -> None:
         parts, in_header = [], []
         with reading.step("the header"):
-            parts = self.readings()
+            parts = self.readings
             in_header = text_in_header(self.header, self.fields, self.broken, on_wire=self._on_wire)
         read_content(parts, in_header, reading)
 

@@ -41,14 +41,14 @@ _TO_SHAPE = bytes.maketrans(
 _ALPHANUMERIC_RUN = re.compile(r"[9Aa]+")
 
 
-def header_clues(fields: list[Field], charset: str) -> list[str]:
+def header_clues(fields: list[Field]) -> list[str]:
     written = [field for field in fields if field[0] in _ORDER_COUNTS and field[1]][:_MAX_FIELDS]
     clues = [*_order_clues(tuple([name for name, _ in written]))]
     for name, value in written:
         if name in ("from", "to", "reply-to"):
             clues.append(f"{name}-shape:{_shape(value.partition(b'@')[0])[:20]}")
         if name in WORD_FIELDS:
-            clues += _word_clues(name, value[:300], charset)
+            clues += _word_clues(name, value[:300])
         elif name == "date":
             clues.append(f"date:{_shape(value)}")
             clues += [f"date:{zone.decode()}" for zone in _TIME_ZONE.findall(value[:60])]
@@ -78,8 +78,8 @@ def _order_clues(names: tuple[str, ...]) -> list[str]:
 
 
 @lru_cache(maxsize=2048)
-def _word_clues(name: str, value: bytes, charset: str) -> list[str]:
-    return [f"{name}:{word}" for word in words(normalise(headers.as_text(value, charset)))[:40]]
+def _word_clues(name: str, value: bytes) -> list[str]:
+    return [f"{name}:{word}" for word in words(normalise(headers.as_text(value)))[:40]]
 
 
 @lru_cache(maxsize=2048)

@@ -129,9 +129,7 @@ def first_values(fields: list[Field]) -> dict[str, bytes]:
     return dict(reversed(fields))
 
 
-def as_text(
-    value: bytes, charset: str = "", *, decode: Callable[[bytes, str], str] = to_text
-) -> str:
+def as_text(value: bytes, decode: Callable[[bytes, str], str] = to_text) -> str:
     """Unfold and decode (RFC 2047). `decode` gets each run of bytes with its label, if any."""
     value = value.replace(b"\n", b"").strip()
     runs: list[tuple[str | None, bytearray]] = []
@@ -148,7 +146,7 @@ def as_text(
         runs[-1][1].extend(data)
         position = word.end()
     runs.append((None, bytearray(value[position:])))
-    return "".join([decode(bytes(data), label or charset) for label, data in runs if data])
+    return "".join([decode(bytes(data), label or "") for label, data in runs if data])
 
 
 def parameters(value: bytes) -> dict[str, bytes]:

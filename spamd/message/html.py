@@ -17,6 +17,10 @@ from spamd.message.words import MAX_WORD
 
 # A style sheet can stand in a comment, and hold a comment in turn.
 _MAX_ASIDE_DEPTH = 3
+# Further ones are read as one document.
+_MAX_ASIDES = 1000
+# Starting the parser costs about as much as this many nodes.
+_PARSER_NODES = 30
 _START_REVERSED, _END_REVERSED = "\u202e", "\u202c"
 _SPACE = re.compile(r"\s")
 
@@ -28,12 +32,10 @@ def read(document: str, reading: Reading) -> None:
     page, documents = _Page(reading), [document]
     for _ in range(_MAX_ASIDE_DEPTH):
         asides: list[str] = []
-        for piece in (piece for each in documents for piece in markup.pieces(each, asides)):
-            if reading.nodes >= MAX_NODES:
-                reading.unread.add("tags")
-                break
-            page.add(piece)
-        documents = asides
+        for each in filter(None, documents):
+            for piece in markup.pieces(each, asides, page.has_room):
+                page.add(piece)
+        documents = [*asides[:_MAX_ASIDES], "\n".join(asides[_MAX_ASIDES:])]
     text = "".join(page.text)
     # What is nested more deeply still is taken as it stands.
     rest = "\n".join(["", *documents])
@@ -51,10 +53,16 @@ class _Page:
         self.inline: list[_Span] = []
         self._reading, self._length = reading, 0
 
+    def has_room(self) -> bool:
+        if self._reading.nodes >= MAX_NODES:
+            self._reading.unread.add("tags")
+        return self._reading.nodes < MAX_NODES
+
     def add(self, piece: str) -> None:
+        """Walk the piece's tree. Most of a page's cost is here, so the loop calls no helper."""
         source = f"<body>{piece}".encode(errors="replace")
         tree = LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
-        text, length, nodes = self.text, self._length + 1, 10
+        text, length, nodes = self.text, self._length + 1, _PARSER_NODES
         text.append("\n")
         node = tree.body and tree.body.first_child
         # For each open element: the node after it, where its text starts, and what ends it.
@@ -77,7 +85,7 @@ class _Page:
             else:
                 if tag in markup.BLOCKS:
                     more = end = "\n"
-                elif node.is_element_node and node.attributes:
+                elif node.is_element_node and "dir" in node.attributes:
                     more, end = _START_REVERSED, _END_REVERSED
                 else:
                     more, end = " " if tag == "img" else "", ""

@@ -6,7 +6,7 @@ HTML Standard (13.2.5), so that no quoting can pass text off as markup.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 # These end a word and a line.
 BLOCKS = frozenset(
@@ -40,11 +40,17 @@ _MARKUP = re.compile(
 _LINK_ATTRIBUTES = ("href", "xlink:href", "src", "action")
 
 
-def pieces(document: str, asides: list[str]) -> Iterator[str]:
-    """What stands apart from the flow of the text is added to `asides`, to be read afterwards."""
+def pieces(document: str, asides: list[str], has_room: Callable[[], bool]) -> Iterator[str]:
+    """What stands apart from the flow of the text is added to `asides`, to be read afterwards.
+
+    Once there is no room for more tags, the last piece is the rest of the text without them.
+    """
     piece: list[str] = []
     done = 0
     for markup in _MARKUP.finditer(document):
+        if len(piece) < 2 and not has_room():
+            yield _MARKUP.sub(" ", document[done:])
+            return
         cells, raw, raw_attributes, inside, end, name, attributes, comment, data = markup.groups("")
         piece.append(document[done : markup.start()])
         done, name = markup.end(), name.lower()
@@ -56,9 +62,8 @@ def pieces(document: str, asides: list[str]) -> Iterator[str]:
             piece = []
         if name:
             name = "span" if name in _AS_SPAN else name
-            piece.append(
-                _start_tag(name, attributes) if attributes and not end else f"<{end}{name}>"
-            )
+            is_bare = end or not attributes
+            piece.append(f"<{end}{name}>" if is_bare else _start_tag(name, attributes))
         elif cells:
             piece.append("<br>")
         else:

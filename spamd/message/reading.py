@@ -18,13 +18,19 @@ UNREAD = {
     "failure": "A part of the message could not be read, or took too long.",
     "links": "The message has more links than spamd reads.",
     "parts": "The message has more parts, or deeper ones, than spamd opens.",
-    "tags": "The message has more HTML tags than spamd reads.",
+    "tags": "The message has so many HTML tags that some were passed over.",
     "text": "The text is longer than spamd reads, so its middle was left out.",
     "words": "The message has more different words than spamd keeps.",
 }
 # Each step that overruns halves the time for the next, so that many slow parts cost little more.
 _STEP_SECONDS, _LEAST_STEP_SECONDS = 2.0, 0.05
-_STEP_LIMIT = TimeLimit(signal.ITIMER_VIRTUAL, signal.SIGVTALRM, TimeoutError)
+
+
+class _TooSlow(BaseException):
+    """This is not an Exception, so that a parser that ignores errors cannot catch it."""
+
+
+_STEP_LIMIT = TimeLimit(signal.ITIMER_VIRTUAL, signal.SIGVTALRM, _TooSlow)
 
 
 @dataclass(slots=True)
@@ -53,7 +59,7 @@ class Reading:
                 yield
             finally:
                 _STEP_LIMIT.stop()
-        except TimeoutError:
+        except _TooSlow:
             self._overruns += 1
             self.fail(f"{what} took too long to read")
         except Exception as error:

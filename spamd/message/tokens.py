@@ -76,7 +76,7 @@ def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Token
         if len(targets) > MAX_LINKS or len(dict(found)) > MAX_HOSTS:
             reading.unread.add("links")
     with reading.step("the header"):
-        of_header = header_clues(fields, "")
+        of_header = header_clues(fields)
         of_header += _agreement_clues(fields, {*of_header, *of_links})
     structure = body_clues.structure_clues(reading, len(kept))
     clues = list(dict.fromkeys(chain(of_subject, of_header, structure, of_text, of_links)))

@@ -96,7 +96,7 @@ BEYOND = {
     "clues": lambda: part("text/plain", PITCH + "".join(map(link_with_many_clues, range(200)))),
     "links": lambda: page("".join(f"<a href=//h{number}.example></a>" for number in range(400))),
     "parts": lambda: nested(20),
-    "tags": lambda: page("", "<i></i>" * 250_000),
+    "tags": lambda: page("<i></i>" * 250_000, "<i></i>" * 250_000),
     "text": lambda: part("text/plain", "filler " * 100_000 + PITCH),
     "words": lambda: page(" ".join(f"w{number}" for number in range(30_000))),
 }
