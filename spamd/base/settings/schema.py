@@ -122,6 +122,7 @@ class DnsSettings(Section, frozen=True):
 class SenderSettings(Section, frozen=True):
     correspondents: bool = True
     own_domains: tuple[Domain, ...] = ()
+    protected_names: tuple[str, ...] = ()
     forwarders: tuple[Domain, ...] = ()
     forwarder_networks: tuple[Network, ...] = ()
     gateways: tuple[Network, ...] = ()
