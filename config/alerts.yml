@@ -22,6 +22,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} could not score some mail. Its log has the cause."
 
+      - alert: SpamdLookupsFailing
+        expr: increase(spamd_errors_total{part=~"pool|blocklist"}[15m]) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }}: DNS lookups keep failing ({{ $labels.part }}). Its log has the cause."
+
       - alert: SpamdDeferringMail
         expr: >
           sum without (verdict, action) (rate(spamd_messages_total{action="deferred"}[10m]))

@@ -45,6 +45,9 @@ class Monitor:
             faults["store"] = str(error)
         if self._settings.proxy.listen:
             faults["upstream"] = await self._upstream_fault()
+        if self._settings.dns.lookups:
+            fault = "the resolver fails, so senders are not checked: run spamd check"
+            faults["dns"] = fault if self.counters.dns_is_down() else ""
         silent = self.counters.workers - self.counters.workers_alive()
         faults["workers"] = f"{silent} of {self.counters.workers} do not answer" if silent else ""
         return Health(faults, state, still_needed(state, self._settings.filter) if state else "")

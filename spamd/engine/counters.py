@@ -18,13 +18,15 @@ from spamd.store.recent import Action
 
 OUTCOMES = list(product(get_args(Label), get_args(Action)))
 REPLY_CLASSES = ("2", "4", "5")
-PARTS = ("store", "upstream", "recent", "spool", "scan", "quarantine")
+PARTS = ("store", "upstream", "recent", "spool", "scan", "quarantine", "dns", "pool", "blocklist")
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, float("inf"))
 
 _KEYS = [*OUTCOMES, *get_args(Label), *REPLY_CLASSES, *PARTS, *BUCKETS]
-_KEYS += ["seconds", "unchecked", "alive until"]
+_KEYS += ["seconds", "unchecked", "alive until", "dns down until"]
 _COLUMN: dict[object, int] = {key: column for column, key in enumerate(_KEYS)}
 _SILENT_SECONDS = 10
+# A worker reports a failing resolver more often than this, even while no mail comes.
+_DNS_DOWN_SECONDS = 12
 
 
 class Tally:
@@ -55,6 +57,8 @@ class Tally:
     def _problem(self, part: str) -> None:
         if part in PARTS:
             self._row[_COLUMN[part]] += 1
+        if part == "dns":
+            self._row[_COLUMN["dns down until"]] = time.monotonic() + _DNS_DOWN_SECONDS
 
 
 class Counters:
@@ -72,3 +76,6 @@ class Counters:
 
     def workers_alive(self) -> int:
         return sum(row[_COLUMN["alive until"]] > time.monotonic() for row in self._rows)
+
+    def dns_is_down(self) -> bool:
+        return any(row[_COLUMN["dns down until"]] > time.monotonic() for row in self._rows)

@@ -6,6 +6,8 @@ tests:
       - {series: 'up{job="spamd"}', values: 0x60}
       - {series: 'spamd_up{part="store"}', values: 0x60}
       - {series: spamd_unchecked_messages_total, values: 0+1x60}
+      - {series: 'spamd_up{part="dns"}', values: 0x60}
+      - {series: 'spamd_errors_total{part="blocklist"}', values: 0+2x60}
       - {series: 'spamd_messages_total{action="deferred"}', values: 0+20x60}
       - {series: 'spamd_messages_total{action="delivered"}', values: 0+80x60}
       - {series: 'spamd_message_duration_seconds_bucket{le="2.5"}', values: 0+80x60}
@@ -20,12 +22,13 @@ tests:
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 1h
-        exp_samples: [{labels: "{}", value: 8}]
+        exp_samples: [{labels: "{}", value: 10}]
   - interval: 1m
     input_series:
       - {series: 'up{job="spamd"}', values: 1x60}
       - {series: 'spamd_up{part="store"}', values: 1x60}
       - {series: spamd_unchecked_messages_total, values: 5x60}
+      - {series: 'spamd_errors_total{part="blocklist"}', values: 0x43 1x17}
       - {series: 'spamd_messages_total{action="deferred"}', values: 0+1x60}
       - {series: 'spamd_messages_total{action="delivered"}', values: 0+99x60}
       - {series: 'spamd_message_duration_seconds_bucket{le="2.5"}', values: 0+99x60}

@@ -15,6 +15,7 @@ from spamd.base.settings import Settings
 from spamd.base.settings.schema import StoreSettings
 from spamd.daemon.monitor import Monitor
 from spamd.engine.counters import Counters
+from tests.support.dns import DnsServer, FaultyResolver
 from tests.support.http import fetch
 from tests.support.mail import HAM, SPAM, made_up, message, write_folder
 from tests.support.pages import block
@@ -111,6 +112,22 @@ def test_a_mail_server_that_is_down_and_comes_back(serve, watcher, running):
     assert watcher.metrics()["spamd_errors_total upstream"] == 1
     running(Sink(port=port))
     eventually(lambda: watcher.health() == (200, WELL))
+
+
+def test_a_resolver_that_refuses_everything_and_comes_back(serve, watcher, running, tmp_path):
+    resolver = running(FaultyResolver(running(DnsServer(tmp_path)), lambda name: "refused"))
+    config = f'dns.resolver = "{resolver.address}"\nproxy.trusted_peers = ["127.0.0.1"]'
+    daemon = serve(*watcher.options, config=config)
+    client = running(daemon.dialogue())
+    client.say("XCLIENT ADDR=192.0.2.25")
+    client.say("EHLO mail.example.com")
+    assert client.transaction(HAM)[0] == 250
+    eventually(lambda: watcher.health() == (503, WELL | {"dns": "down"}))
+    eventually(lambda: re.search("problem part=dns .*REFUSED", daemon.log))
+    metrics = watcher.metrics()
+    assert metrics["spamd_up dns"] == 0 < metrics["spamd_errors_total dns"]
+    resolver.fault = lambda name: 0
+    eventually(lambda: watcher.health() == (200, WELL | {"dns": "ok"}))
 
 
 def test_a_stuck_worker_is_noticed(serve, watcher):

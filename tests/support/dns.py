@@ -49,7 +49,7 @@ def txt(name, text):
 
 
 class FaultyResolver:
-    """Stands before a DnsServer. `fault(name)` gives "silent", "servfail" or seconds of delay."""
+    """Stands before a DnsServer. `fault(name)` gives "silent", an rcode or seconds of delay."""
 
     def __init__(self, server, fault=lambda name: 0):
         self.fault, self.server = fault, server
@@ -66,9 +66,10 @@ class FaultyResolver:
                 self.asked[name] += 1
                 if (fault := self.fault(name)) == "silent":
                     continue
-                if fault == "servfail":
-                    reply, fault = dns.message.make_response(query), 0
-                    reply.set_rcode(dns.rcode.SERVFAIL)
+                if isinstance(fault, str):
+                    reply = dns.message.make_response(query)
+                    reply.set_rcode(dns.rcode.from_text(fault))
+                    fault = 0
                 else:
                     reply = dns.query.udp(query, "127.0.0.1", 10, self.server.port)
                 timer = threading.Timer(fault, self._send, [reply.to_wire(), client])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from spamd.base.advice import Advice
 from spamd.base.settings import Settings
 from spamd.senders.authentication import block_lists
-from spamd.senders.authentication.resolver import DnsFailure, Lookups, Resolver
+from spamd.senders.authentication.resolver import DnsFailure, Lookups, Resolver, uncached_name
 from spamd.senders.authentication.results import as_domain, shown_zone
 
 
@@ -29,16 +29,12 @@ async def _check_lookups(settings: Settings) -> list[Advice]:
     lookups = Lookups(Resolver(dns.resolver))
     named = (*settings.proxy.accepted_domains, *settings.senders.own_domains)
     own = list(dict.fromkeys(filter(None, map(as_domain, named))))[:50]
-    # A resolver that serves only some zones is enough if it knows ours.
-    questions = [lookups.texts(domain) for domain in (*own, "example.com", "example.org", "")]
+    questions = [lookups.texts(domain) for domain in (*own, uncached_name())]
     answers = await asyncio.gather(*questions, return_exceptions=True)
-    if all(isinstance(answer, BaseException) for answer in answers):
+    if isinstance(failure := answers[-1], BaseException):
+        text = f"{name} fails ({failure}), so senders are not checked"
         remedy = "set dns.resolver to one that works, or set dns.lookups = false"
-        return [
-            Advice(
-                "problem", "dns", f"{name} fails ({answers[0]}), so no sender is checked: {remedy}"
-            )
-        ]
+        return [Advice("problem", "dns", f"{text}: {remedy}")]
     found: list[Advice] = [Advice("ok", "dns", f"{name} answers")]
     for domain, texts in zip(own, answers, strict=False):
         if isinstance(texts, list) and not any(t.lower().startswith(b"v=spf1") for t in texts):

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from itertools import cycle, islice
+from secrets import token_hex
 from typing import Any, Literal, NamedTuple
 
 import dns.asyncquery
@@ -12,10 +13,13 @@ import dns.name
 import dns.rcode
 import dns.resolver
 from cachetools import TLRUCache
+from dns.message import Message
 
+from spamd.base.log import log_problem
 from spamd.base.network import Endpoint, parse_ip
 
-Kind = Literal["A", "AAAA", "MX", "NS", "PTR", "TXT"]
+Kind = Literal["A", "AAAA", "MX", "PTR", "TXT"]
+Server = tuple[str, int]
 
 # For all the lookups of one message. It leaves a margin below the 5 s that the manual promises.
 TIME_LIMIT = 4.5
@@ -23,10 +27,12 @@ TIME_LIMIT = 4.5
 _TIME_LIMIT_WHILE_SILENT = 0.2
 _RETRY_SECONDS = 1.0
 _TRIES = 3
-_MAX_PENDING = 300
+_WATCH_SECONDS = 5
+_MAX_PENDING = 1000
 _CACHE_BYTES = 5_000_000
 _BYTES_PER_ENTRY, _BYTES_PER_RECORD = 600, 300
 _SHORTEST_TTL, _LONGEST_TTL = 10, 3600
+_ERRORS = (dns.exception.DNSException, OSError, EOFError)
 
 
 class DnsFailure(Exception):
@@ -50,11 +56,12 @@ class Resolver:
 
     def __init__(self, address: Endpoint | None) -> None:
         self._address = address
-        self._servers: list[tuple[str, int]] = []
+        self._servers: list[Server] = []
         self._cache: TLRUCache[tuple[str, Kind], Answer] = TLRUCache(
             _CACHE_BYTES, lambda _, answer, now: now + answer.ttl, getsizeof=lambda a: a.size
         )
         self._pending: dict[tuple[str, Kind], asyncio.Future[Answer]] = {}
+        self._watch: asyncio.Task[None] | None = None
         self._replies = 0
         self.is_silent = False
 
@@ -63,76 +70,100 @@ class Resolver:
         key = name, kind
         if key in self._pending:
             return self._pending[key]
-        answer = self._cache.get(key)
-        if answer is None and len(self._pending) < _MAX_PENDING:
-            task = self._pending[key] = asyncio.create_task(self._look_up(name, kind))
-            task.add_done_callback(lambda _: self._pending.pop(key))
-            return task
-        ready = asyncio.get_running_loop().create_future()
-        ready.set_result(answer or Answer(failure="too many lookups are waiting"))
-        return ready
+        if answer := self._cache.get(key):
+            ready = asyncio.get_running_loop().create_future()
+            ready.set_result(answer)
+            return ready
+        if len(self._pending) >= _MAX_PENDING:
+            # The oldest is the least likely to be answered. If the newest gave way instead, mail
+            # from dead domains would switch off the checks for everyone.
+            self._pending.pop(next(iter(self._pending))).cancel()
+            log_problem("pool", f"{_MAX_PENDING} lookups are waiting, so the oldest is given up")
+        task = self._pending[key] = asyncio.create_task(self.look_up(name, kind))
+        task.add_done_callback(lambda _: self._pending.get(key) is task and self._pending.pop(key))
+        return task
 
-    async def _look_up(self, name: str, kind: Kind) -> Answer:
+    async def look_up(self, name: str, kind: Kind) -> Answer:
+        """Ask now, whatever the cache holds."""
         try:
             query = _query(name, kind)
         except dns.exception.DNSException:
             # The name is too long or has an empty label, so it cannot exist.
             return Answer()
-        replies_before = self._replies
         try:
-            # This is a little less than a message waits, so the next message knows the outcome.
-            async with asyncio.timeout(TIME_LIMIT - 0.1):
-                answer = _read(await self._ask(query))
-        except TimeoutError:
-            self.is_silent = self._replies == replies_before
-            if self.is_silent:
-                self._servers = []
-                return _TIMED_OUT
-            answer = _TIMED_OUT
-        except (dns.exception.DNSException, OSError, EOFError) as error:
-            answer = Answer(failure=str(error) or type(error).__name__)
-        self._cache[name, kind] = answer
+            self._servers = self._servers or await self._find_servers()
+        except _ERRORS as error:
+            self._begin_watch()
+            return _failed(error)
+        answer = await self._ask(query, self._servers, TIME_LIMIT)
+        if not self.is_silent:
+            self._cache[name, kind] = answer
         return answer
 
-    async def _ask(self, query: dns.message.Message) -> dns.message.Message:
-        """The first reply. A retry leaves the earlier tries open, since they may only be slow."""
-        servers = self._servers = self._servers or await self._find_servers()
-        tries: list[asyncio.Task[dns.message.Message]] = []
-        probe = None
-        try:
-            for server in islice(cycle(servers), _TRIES):
-                tries.append(asyncio.create_task(self._exchange(query, server)))
-                patience = _RETRY_SECONDS if len(tries) < _TRIES else None
-                done, _ = await asyncio.wait(tries, timeout=patience, return_when="FIRST_COMPLETED")
-                if done:
-                    break
-                # A working resolver can always answer for the root. So this probe shows whether the
-                # resolver is down, or only one domain, which any sender can cause.
-                probe = probe or asyncio.create_task(self._exchange(_query("", "NS"), server))
-            return done.pop().result()
-        finally:
-            for task in filter(None, [*tries, probe]):
-                if not task.cancel():
-                    task.exception()
+    def _begin_watch(self) -> None:
+        if not self._watch or self._watch.done():
+            self._watch = asyncio.create_task(self._watch_servers())
 
-    async def _exchange(
-        self, query: dns.message.Message, server: tuple[str, int]
-    ) -> dns.message.Message:
+    async def _watch_servers(self) -> None:
+        """Test the servers until all are well, and meanwhile put the failing ones last.
+
+        Any sender can make a lookup fail, so only our own question tells whether a server is down.
+        """
+        while True:
+            replies_before = self._replies
+            try:
+                servers = await self._find_servers()
+                # This ends before the lookup that began it, so the next message knows the outcome.
+                seconds, query = TIME_LIMIT - _RETRY_SECONDS - 0.1, _query(uncached_name(), "A")
+                answers = await asyncio.gather(*(self._ask(query, [s], seconds) for s in servers))
+                faults = [answer.failure for answer in answers]
+                self._servers = sorted(servers, key=lambda s: bool(faults[servers.index(s)]))
+            except _ERRORS as error:
+                faults = [_failed(error).failure]
+            self.is_silent = self._replies == replies_before
+            if all(faults):
+                log_problem("dns", f"the resolver fails ({faults[0]}), so senders are not checked")
+            await asyncio.sleep(_WATCH_SECONDS)
+            if not any(faults):
+                return
+
+    async def _ask(self, query: Message, servers: list[Server], seconds: float) -> Answer:
+        """The first usable answer. A retry leaves earlier tries open, as they may only be slow."""
+        clock = asyncio.get_running_loop().time
+        deadline, answer = clock() + seconds - 0.1, _TIMED_OUT
+        turns = list(islice(cycle(servers), _TRIES))
+        tries: dict[asyncio.Task[Answer], Server] = {}
+        try:
+            while (turns or tries) and (left := deadline - clock()) > 0:
+                if turns:
+                    server = turns.pop(0)
+                    tries[asyncio.create_task(self._exchange(query, server))] = server
+                patience = min(_RETRY_SECONDS, left) if turns else left
+                done, _ = await asyncio.wait(tries, timeout=patience, return_when="FIRST_COMPLETED")
+                for task in done:
+                    answer, server = task.result(), tries.pop(task)
+                    if not answer.failure:
+                        return answer
+                    turns = [other for other in turns if other != server]
+                self._begin_watch()
+            return answer
+        finally:
+            for task in tries:
+                task.cancel()
+
+    async def _exchange(self, query: Message, server: Server) -> Answer:
         host, port = server
         try:
             reply, _ = await dns.asyncquery.udp_with_fallback(
                 query, host, port=port, ignore_unexpected=True, ignore_errors=True
             )
-        except OSError:
-            # This server cannot be reached, so the next lookup starts with another.
-            self._servers = sorted(self._servers, key=server.__eq__)
-            raise
-        self._servers = sorted(self._servers, key=server.__ne__)
-        self._replies += 1
-        self.is_silent = False
-        return reply
+            self._replies += 1
+            self.is_silent = False
+            return _read(reply)
+        except _ERRORS as error:
+            return _failed(error)
 
-    async def _find_servers(self) -> list[tuple[str, int]]:
+    async def _find_servers(self) -> list[Server]:
         if not self._address:
             system = dns.resolver.Resolver()
             return [(str(host), system.port) for host in system.nameservers]
@@ -170,7 +201,7 @@ class Lookups:
             await asyncio.wait([future], timeout=_TIME_LIMIT_WHILE_SILENT - waited)
         if not future.done() and not self._resolver.is_silent:
             await asyncio.wait([future], timeout=self.seconds_left)
-        answer = future.result() if future.done() else _TIMED_OUT
+        answer = outcome(future)
         if answer.failure:
             raise DnsFailure(answer.failure)
         return answer
@@ -179,13 +210,27 @@ class Lookups:
         return [b"".join(record.strings) for record in (await self.answer(name, "TXT")).records]
 
 
-def _query(name: str, kind: Kind) -> dns.message.Message:
+def outcome(lookup: asyncio.Future[Answer]) -> Answer:
+    """A lookup that is still under way, or was given up, counts as a failure."""
+    return lookup.result() if lookup.done() and not lookup.cancelled() else _TIMED_OUT
+
+
+def uncached_name() -> str:
+    """A resolver that is cut off from the Internet still answers for names in its cache."""
+    return f"spamd-{token_hex(8)}.com"
+
+
+def _failed(error: Exception) -> Answer:
+    return Answer(failure=str(error) or type(error).__name__)
+
+
+def _query(name: str, kind: Kind) -> Message:
     # Built from labels, so that a backslash in a name from mail is not read as an escape.
     labels = name.encode(errors="replace").split(b".") if name else []
     return dns.message.make_query(dns.name.Name([*labels, b""]), kind, use_edns=0, payload=1232)
 
 
-def _read(reply: dns.message.Message) -> Answer:
+def _read(reply: Message) -> Answer:
     if reply.rcode() not in (dns.rcode.NOERROR, dns.rcode.NXDOMAIN):
         return Answer(failure=f"it answered {dns.rcode.to_text(reply.rcode())}")
     assert isinstance(reply, dns.message.QueryMessage)

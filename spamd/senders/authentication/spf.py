@@ -10,7 +10,7 @@ from typing import Any
 import spf
 
 from spamd.base.network import IP
-from spamd.senders.authentication.resolver import DnsFailure, Kind, Lookups
+from spamd.senders.authentication.resolver import DnsFailure, Kind, Lookups, outcome
 
 # pyspf's patterns are quadratic in the length of a term. Real records stay far below these limits.
 _MAX_TERM_BYTES = 300
@@ -51,15 +51,23 @@ class _Query(spf.query):  # type: ignore[misc]
         super().__init__(str(client), sender, helo)
         self._lookups = lookups
         self._asked = self._policy_bytes = 0
+        self._term_begins = False
+
+    def check_lookups(self) -> None:
+        """pyspf calls this before each term that needs DNS."""
+        super().check_lookups()
+        self._term_begins = True
 
     def dns(self, name: str, kind: Kind, ignore_void: bool = False) -> list[object]:
         self._asked += 1
         if self._asked > _MAX_LOOKUPS:
             raise spf.PermError("too many lookups")
-        future = self._lookups.begin(name, kind)
-        if not future.done() or (answer := future.result()).failure:
+        answer = outcome(self._lookups.begin(name, kind))
+        if answer.failure:
             raise _NotYetKnown(name, kind)
-        self.void_lookups += not (answer.records or ignore_void)
+        # RFC 7208 4.6.4 limits the terms that find nothing, and not the hosts that a term names.
+        self.void_lookups += self._term_begins and not answer.records
+        self._term_begins = False
         if self.void_lookups > spf.MAX_VOID_LOOKUPS:
             raise spf.PermError("too many lookups found nothing")
         return list(map(_AS_PYSPF_WANTS[kind], answer.records))
