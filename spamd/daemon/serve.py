@@ -17,6 +17,7 @@ from spamd.daemon.supervisor import Child, accept_signals, supervise
 from spamd.daemon.worker import run_worker
 from spamd.filter import still_needed
 from spamd.learning.trainer import Trainer
+from spamd.senders.authentication.known_lists import chosen_lists
 from spamd.smtp.upstream import Upstream
 from spamd.store import StoreError, open_store
 from spamd.store.records import NewerFormat, read_state
@@ -28,6 +29,7 @@ def serve(settings: Settings) -> None:
     start_logging(settings.log.format)
     hostname = own_name(settings.proxy.hostname)
     Upstream(settings.upstream, hostname)  # A bad CA file is an error now, not in each worker.
+    chosen_lists(settings.dns)  # So is a missing key.
     tls = load_certificate(settings.proxy)
     password = web_password(settings.web) if settings.web.listen else ""
     load_certificate(settings.web)

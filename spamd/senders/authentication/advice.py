@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Iterator
 
 from spamd.base.advice import Advice
+from spamd.base.errors import SpamdError
 from spamd.base.settings import Settings
-from spamd.senders.authentication import block_lists
-from spamd.senders.authentication.resolver import DnsFailure, Lookups, Resolver, uncached_name
-from spamd.senders.authentication.results import as_domain, shown_zone
+from spamd.senders.authentication.block_lists import BlockList
+from spamd.senders.authentication.known_lists import ListSpec, chosen_lists
+from spamd.senders.authentication.resolver import Lookups, Resolver, uncached_name
+from spamd.senders.authentication.results import as_domain
 
 
 def check_senders(settings: Settings) -> Iterator[Advice]:
@@ -16,17 +18,22 @@ def check_senders(settings: Settings) -> Iterator[Advice]:
         if any(network.addresses.prefixlen < 4 for network in allowed.networks):
             text = f"policy.allow lets anyone who claims to be {allowed.sender} past the filter"
             yield Advice("warning", "config", f"{text}: use spamd senders allow, which wants proof")
-    dns = settings.dns
-    if not dns.lookups:
+    try:
+        lists = chosen_lists(settings.dns)
+    except SpamdError as error:
+        yield Advice("problem", "config", str(error))
+        return
+    if not settings.dns.lookups:
         yield Advice("ok", "dns", "lookups are off")
-    elif not settings.senders.results_from or dns.client_lists or dns.domain_lists:
-        yield from asyncio.run(_check_lookups(settings))
+    elif not settings.senders.results_from or lists:
+        yield from asyncio.run(_check_lookups(settings, lists))
 
 
-async def _check_lookups(settings: Settings) -> list[Advice]:
+async def _check_lookups(settings: Settings, lists: list[ListSpec]) -> list[Advice]:
     dns = settings.dns
     name = f"the resolver {dns.resolver}" if dns.resolver else "the system's resolver"
-    lookups = Lookups(Resolver(dns.resolver))
+    resolver = Resolver(dns.resolver)
+    lookups = Lookups(resolver)
     named = (*settings.proxy.accepted_domains, *settings.senders.own_domains)
     own = list(dict.fromkeys(filter(None, map(as_domain, named))))[:50]
     questions = [lookups.texts(domain) for domain in (*own, uncached_name())]
@@ -41,24 +48,10 @@ async def _check_lookups(settings: Settings) -> list[Advice]:
             text = f"{name} finds no SPF record for {domain}, so unsigned mail in its name from"
             remedy = "publish a record that lists the services that send for you"
             found.append(Advice("warning", "dns", f"{text} outside is tagged as forged: {remedy}"))
-    lookups = Lookups(Resolver(dns.resolver))
-    return found + await asyncio.gather(
-        *(_check_list(lookups, zone, block_lists.CLIENT_TESTS) for zone in dns.client_lists),
-        *(_check_list(lookups, zone, block_lists.DOMAIN_TESTS) for zone in dns.domain_lists),
-    )
+    return found + await asyncio.gather(*(_check_list(BlockList(s, resolver)) for s in lists))
 
 
-async def _check_list(lookups: Lookups, zone: str, tests: block_lists.TestEntries) -> Advice:
-    name = f"the block list {shown_zone(zone)}"
-    try:
-        always, never = [await block_lists.codes(lookups, zone, entry) for entry in tests]
-    except DnsFailure as failure:
-        return Advice("warning", "dns", f"{name} fails ({failure}): check its name")
-    if block_lists.is_listing(never):
-        return Advice("warning", "dns", f"{name} lists everything, so it is ignored: remove it")
-    if block_lists.is_listing(always):
-        return Advice("ok", "dns", f"{name} answers")
-    if always:
-        remedy = "most lists refuse public resolvers, so run one of your own"
-        return Advice("warning", "dns", f"{name} refuses our lookups with {always[0]}: {remedy}")
-    return Advice("warning", "dns", f"{name} does not have the usual test entry: check its name")
+async def _check_list(block_list: BlockList) -> Advice:
+    if fault := await block_list.fault():
+        return Advice("warning", "dns", fault.text)
+    return Advice("ok", "dns", f"{block_list.name} answers")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from spamd.base.log import log_crash
 from spamd.base.settings import Settings
+from spamd.senders.authentication.known_lists import chosen_lists
 from spamd.senders.authentication.results import (
     FIELD,
     Authentication,
@@ -25,6 +26,7 @@ _MAX_RESULTS_FIELDS = 10
 class Authenticator:
     def __init__(self, settings: Settings) -> None:
         self._dns = settings.dns
+        self._lists = chosen_lists(settings.dns)
         self._earlier_hop = (settings.senders.results_from or "").lower().removesuffix(".")
         self._has_gateways = bool(settings.senders.gateways)
         self._checker: Checker | None = None
@@ -40,9 +42,9 @@ class Authenticator:
         body: Callable[[], Iterable[bytes]],
     ) -> Authentication:
         """It takes at most 5 s. A lookup that fails gives a temperror, and raises nothing."""
-        checks_itself, dns = self.checks_itself(route), self._dns
+        checks_itself = self.checks_itself(route)
         found = Authentication()
-        if checks_itself or (dns.lookups and (dns.domain_lists or dns.client_lists)):
+        if checks_itself or self._lists:
             try:
                 checker = self._checker or await self._load_checker()
                 found = await checker.check(
@@ -69,5 +71,5 @@ class Authenticator:
     async def _load_checker(self) -> "Checker":
         # The DNS libraries take a tenth of a second to load, which must not stop the event loop.
         checks = await asyncio.to_thread(import_module, "spamd.senders.authentication.checks")
-        self._checker = self._checker or checks.Checker(self._dns)
+        self._checker = self._checker or checks.Checker(self._dns.resolver, self._lists)
         return self._checker

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 
-from spamd.base.log import log_problem
-from spamd.base.settings.schema import DnsSettings
-from spamd.senders.authentication.block_lists import find_listings
+from spamd.base.network import Endpoint
+from spamd.senders.authentication.block_lists import BlockList, find_listings
 from spamd.senders.authentication.dkim import Body, check_dkim
 from spamd.senders.authentication.dmarc import begin_dmarc, check_dmarc
+from spamd.senders.authentication.known_lists import ListSpec
 from spamd.senders.authentication.resolver import Lookups, Resolver
 from spamd.senders.authentication.results import Authentication, Check, as_domain, author_domains
 from spamd.senders.authentication.route import Route
@@ -15,9 +15,9 @@ from spamd.senders.authentication.spf import check_spf
 
 
 class Checker:
-    def __init__(self, settings: DnsSettings) -> None:
-        self._settings = settings
-        self._resolver = Resolver(settings.resolver)
+    def __init__(self, resolver: Endpoint | None, lists: Iterable[ListSpec]) -> None:
+        self._resolver = Resolver(resolver)
+        self._lists = [BlockList(spec, self._resolver) for spec in lists]
 
     async def check(
         self, route: Route, authors: Sequence[str], link_hosts: Iterable[str], body: Body | None
@@ -25,13 +25,10 @@ class Checker:
         """Without a body, only the block lists are asked."""
         lookups, domains = Lookups(self._resolver), author_domains(authors)
         listings = asyncio.create_task(
-            find_listings(lookups, self._settings, route.stranger, link_hosts)
+            find_listings(lookups, self._lists, route.stranger, link_hosts)
         )
         found = await _authenticate(lookups, route, domains, body) if body else Authentication()
-        found = found._replace(listings=tuple(await listings))
-        if self._resolver.is_silent:
-            log_problem("dns", "the resolver does not answer, so senders are not checked")
-        return found
+        return found._replace(listings=tuple(await listings))
 
 
 async def _authenticate(
