@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from spamd.base.idna import to_ascii
 from spamd.message.hosts import site
 
 FIELD = "Authentication-Results"
@@ -74,11 +75,7 @@ class Authentication(NamedTuple):
 
 def as_domain(text: str) -> str:
     """An address's domain, or a domain, in lower-case ASCII. Empty if it cannot be one."""
-    labels = text.rpartition("@")[2][:_MAX_DOMAIN].lower().removesuffix(".").split(".")
-    name = ".".join(
-        label if label.isascii() else "xn--" + label[:64].encode("punycode").decode()
-        for label in labels
-    )
+    name = to_ascii(text.rpartition("@")[2][:_MAX_DOMAIN].lower().removesuffix("."))
     return name if len(name) < _MAX_DOMAIN and _DOMAIN.fullmatch(name) else ""
 
 
