@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from spamd.base.settings.schema import StoreSettings
-from spamd.store import ALL, Change, open_store
+from spamd.store import ALL, Change, StoreError, open_store
 from tests.support.mail import HAM, SPAM
 from tests.support.product import CORPUS, Cli
 
@@ -80,3 +80,13 @@ def test_connect_is_called_as_python_3_15_requires(trained, monkeypatch):
     monkeypatch.setattr(sqlite3, "connect", lambda path, **options: connect(path, **options))
     with opened(trained) as store:
         assert len(store.keys("lessons")) == 96
+
+
+def test_a_write_that_fills_the_disk_changes_nothing(tmp_path):
+    with opened(tmp_path / "store") as store:
+        store.write(Change(put={"good": {"old": b"1"}}))
+        # Past this limit, SQLite fails as it does on a full disk.
+        store._connection.execute("PRAGMA max_page_count = 100")
+        with pytest.raises(StoreError, match="full"):
+            store.write(Change(delete={"good": ["old"]}, put={"sync": {"new": bytes(10**6)}}))
+        assert (store.keys("good"), store.keys("sync")) == (["old"], [])

@@ -1,0 +1,102 @@
+"""Read Redis in pieces, and start again if a writer came in between."""
+
+from collections.abc import Collection, Generator, Iterable
+from itertools import compress, islice
+from typing import Any, cast
+
+from spamd.store.interface import ALL, EXPENDABLE, SMALL_ROWS, Found, Rows, Table, Wanted
+from spamd.store.redis_link import Command, Link
+
+Stamps = dict[Table, bytes]
+# A reader yields each command and is sent its reply. It yields None when it has all its rows.
+Reader = Generator[Command | None, Any, None]
+
+_RUN_NEXT_IN_QUEUE = """
+local length = redis.call('LPOP', KEYS[1])
+if not length then return 0 end
+local command = redis.call('LRANGE', KEYS[1], 0, length - 1)
+redis.call('LTRIM', KEYS[1], length, -1)
+redis.call(unpack(command))
+return 1
+"""
+_SCAN_KEYS = """
+local reply, keys = redis.call('HSCAN', KEYS[1], ARGV[1], 'COUNT', 500), {}
+for at = 1, #reply[2], 2 do keys[#keys + 1] = reply[2][at] end
+return {reply[1], keys}
+"""
+
+
+def read(link: Link, wanted: Wanted, stamps: Stamps) -> Found:
+    """Also notes each table's stamp in `stamps`, unless an earlier read has done so."""
+    present = cast(Collection[Table], wanted.get("present") or ())
+    tables = [table for table in (*wanted, *present) if table != "present"]
+    if not tables:
+        return {table: {} for table in wanted}
+    stamping = ("HMGET", link.prefix + "stamps", *tables)
+    # Recent verdicts come all the time, and a list of them need not be of one moment.
+    steady = [t not in EXPENDABLE or wanted.get(t) is not ALL for t in tables]
+    for _ in link.attempts():
+        found: Found = {table: {} for table in wanted}
+        readers = [_probe(link.prefix, table, found["present"]) for table in present]
+        readers += [
+            _reader(link.prefix, table, keys, found[table])
+            for table, keys in wanted.items()
+            if table != "present"
+        ]
+        asked = {reader: command for reader in readers if (command := next(reader, None))}
+        first, queued, *replies, last = link.ask(
+            stamping, any_queued(link, tables), *asked.values(), stamping
+        )
+        while not queued and list(compress(first, steady)) == list(compress(last, steady)):
+            following = zip(asked, replies, strict=True)
+            asked = {each: command for each, reply in following if (command := each.send(reply))}
+            if not asked:
+                for table, stamp in zip(tables, first, strict=True):
+                    stamps.setdefault(table, stamp or b"")
+                return found
+            *replies, last = link.ask(*asked.values(), stamping)
+        if queued:
+            work_off(link, tables)
+    raise AssertionError("the attempts never end")
+
+
+def keys(link: Link, table: Table) -> list[str]:
+    work_off(link, [table])
+    found: set[bytes] = set()
+    cursor = None
+    while cursor != b"0":
+        ((cursor, piece),) = link.ask(("EVAL", _SCAN_KEYS, 1, link.prefix + table, cursor or 0))
+        found.update(piece)
+    return [key.decode() for key in found]
+
+
+def any_queued(link: Link, tables: Iterable[Table]) -> Command:
+    return "EXISTS", *(f"{link.prefix}queue:{table}" for table in tables)
+
+
+def work_off(link: Link, tables: Iterable[Table]) -> None:
+    for table in tables:
+        while link.ask(any_queued(link, [table])) == [1]:
+            queue, key = f"{link.prefix}queue:{table}", link.prefix + table
+            link.ask(("EVAL", _RUN_NEXT_IN_QUEUE, 2, queue, key))
+
+
+def _probe(prefix: str, table: Table, present: Rows) -> Reader:
+    if (yield "EXISTS", prefix + table):
+        present[table] = b""
+    yield None
+
+
+def _reader(prefix: str, table: Table, keys: Collection[str] | None, rows: Rows) -> Reader:
+    count = 5000 if table in SMALL_ROWS else 250
+    if keys is None:
+        cursor = None
+        while cursor != b"0":
+            cursor, flat = yield "HSCAN", prefix + table, cursor or 0, "COUNT", count
+            rows.update(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True))
+    else:
+        remaining = iter(keys)
+        while piece := list(islice(remaining, count)):
+            values = yield "HMGET", prefix + table, *piece
+            rows.update({k: v for k, v in zip(piece, values, strict=True) if v is not None})
+    yield None
