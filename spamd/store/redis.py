@@ -63,7 +63,7 @@ class RedisStore(Store):
             for _ in self._link.attempts():
                 while self._link.is_others_turn() and change.tables - {*EXPENDABLE}:
                     time.sleep(0.02)
-                outcome = self._make_room_and_write(change)
+                outcome = self._attempt(change)
                 if outcome == "queued":
                     redis_reads.work_off(self._link, change.tables)
                 elif outcome == "evicted":
@@ -72,19 +72,25 @@ class RedisStore(Store):
                     break
             return outcome == "done"
 
-    def _make_room_and_write(self, change: Change) -> Outcome:
-        stamps: redis_reads.Stamps = {}
-        lean, need = change, redis_room.needed(change)
-        # A large write must not find out by trying, since it would fill Redis for everyone.
-        lacking = self._room.lacking(need) if need > PIECE_BYTES else 0
-        if lacking and change.replace:
+    def _attempt(self, change: Change) -> Outcome:
+        if not (change.replace and self._lacking(redis_room.needed(change))):
+            return self._make_room_and_write(change, {})
+        # There is no room for second copies of the tables, but there may be for what differs.
+        with self._link.turn():
+            stamps: redis_reads.Stamps = {}
             stored = redis_reads.read(self._link, dict.fromkeys(change.replace, ALL), stamps)
-            lean = redis_room.as_edits(change, stored)
-            need = redis_room.needed(lean)
-            lacking = need and self._room.lacking(need)
+            return self._make_room_and_write(redis_room.as_edits(change, stored), stamps)
+
+    def _lacking(self, need: int) -> int:
+        # A small write finds out by trying. A large one would fill Redis for everyone.
+        return self._room.lacking(need) if need > PIECE_BYTES else 0
+
+    def _make_room_and_write(self, change: Change, stamps: redis_reads.Stamps) -> Outcome:
+        need = redis_room.needed(change)
+        lacking = self._lacking(need)
         while not lacking or self._room.make(lacking):
             try:
-                return stage_and_commit(self._link, lean, dict(stamps), frees=not need)
+                return stage_and_commit(self._link, change, dict(stamps), frees=not need)
             except redis.ResponseError as error:
                 if "used memory > 'maxmemory'" not in str(error):
                     raise

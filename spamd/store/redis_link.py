@@ -4,7 +4,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import hiredis
@@ -29,7 +29,7 @@ end
 return 'done'
 """
 # This is how long writers wait for a process that was killed during its turn.
-_TURN_SECONDS = 5
+_TURN_SECONDS = 10
 _LOSSES_BEFORE_TURN = 2
 
 
@@ -93,15 +93,20 @@ class Link:
     def attempts(self) -> Iterator[None]:
         """Yields before each attempt at a job that another writer can spoil.
 
-        A long job could lose to short ones for ever, so it soon takes the turn, and writers wait
-        until the loop is left. The turn only helps a job to end. No result depends on it.
+        A long job could lose to short ones for ever, so it soon takes the turn.
         """
         yield from [None] * _LOSSES_BEFORE_TURN
+        with self.turn():
+            while True:
+                yield
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Ask other writers to wait. This only helps a job to end, and no result depends on it."""
         if is_taker := self._turn.renew_at is None:
             self._turn.renew_at = 0
         try:
-            while True:
-                yield
+            yield
         finally:
             if is_taker:
                 self._turn.renew_at = None
