@@ -46,15 +46,15 @@ class RedisStore(Store):
             self.location = f"{scheme}://…"
         self._prefix = f"{{{settings.prefix}}}:"
         self._link = Link(make_client(settings, timeout, self.location), self._prefix, timeout)
-        self._room = redis_room.Room(self._link, self.keys)
+        self._room = redis_room.Room(self._link)
 
     def read(self, wanted: Wanted) -> Found:
         with self._errors():
             return redis_reads.read(self._link, wanted, {})
 
     def keys(self, table: Table) -> list[str]:
-        with self._errors():
-            return redis_reads.keys(self._link, table)
+        # HKEYS would hold Redis for too long, and HSCAN cannot leave out the values before 7.4.
+        return list(self.read({table: ALL})[table])
 
     def write(self, change: Change) -> bool:
         if not change.tables:

@@ -19,11 +19,6 @@ redis.call('LTRIM', KEYS[1], length, -1)
 redis.call(unpack(command))
 return 1
 """
-_SCAN_KEYS = """
-local reply, keys = redis.call('HSCAN', KEYS[1], ARGV[1], 'COUNT', 500), {}
-for at = 1, #reply[2], 2 do keys[#keys + 1] = reply[2][at] end
-return {reply[1], keys}
-"""
 
 
 def read(link: Link, wanted: Wanted, stamps: Stamps) -> Found:
@@ -58,16 +53,6 @@ def read(link: Link, wanted: Wanted, stamps: Stamps) -> Found:
         if queued:
             work_off(link, tables)
     raise AssertionError("the attempts never end")
-
-
-def keys(link: Link, table: Table) -> list[str]:
-    work_off(link, [table])
-    found: set[bytes] = set()
-    cursor = None
-    while cursor != b"0":
-        ((cursor, piece),) = link.ask(("EVAL", _SCAN_KEYS, 1, link.prefix + table, cursor or 0))
-        found.update(piece)
-    return [key.decode() for key in found]
 
 
 def any_queued(link: Link, tables: Iterable[Table]) -> Command:

@@ -1,6 +1,6 @@
 """Make room in a full Redis by dropping the oldest recent verdicts, and keep count of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from math import ceil
@@ -9,8 +9,9 @@ import redis
 
 from spamd.base.advice import Advice
 from spamd.base.log import log_problem
-from spamd.store.interface import EXPENDABLE, Change, Rows, Table
+from spamd.store.interface import ALL, EXPENDABLE, Change, Rows, Table
 from spamd.store.redis_link import Link
+from spamd.store.redis_reads import read
 
 _WARNING_DAYS = 3
 # Dropping this share more than is needed spares the next writes from doing it again.
@@ -50,9 +51,8 @@ def as_edits(change: Change, stored: Mapping[Table, Rows]) -> Change:
 
 
 class Room:
-    def __init__(self, link: Link, keys: Callable[[Table], list[str]]) -> None:
+    def __init__(self, link: Link) -> None:
         self._link = link
-        self._keys = keys
 
     def lacking(self, need: int) -> int:
         """How many of these bytes do not fit. It is 0 if Redis does not tell."""
@@ -68,7 +68,7 @@ class Room:
         tables = [self._link.prefix + table for table in EXPENDABLE]
         sizes = self._link.ask(*(("MEMORY", "USAGE", key, "SAMPLES", 1000) for key in tables))
         share = lacking / max(sum(filter(None, sizes)), 1) + _MARGIN
-        ids = sorted({id for table in EXPENDABLE for id in self._keys(table)})
+        ids = sorted(read(self._link, {"recent": ALL}, {})["recent"])
         if share > 1 or not ids:
             return False
         del ids[ceil(share * len(ids)) :]
