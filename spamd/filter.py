@@ -1,13 +1,11 @@
 """The one place where a message gets its verdict, whichever way it came in."""
 
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress, repeat
 from operator import is_
 from typing import Any, NamedTuple
-
-from msgspec.structs import replace
 
 from spamd.base.settings.schema import FilterSettings
 from spamd.bayes.reading import Reading, read
@@ -16,17 +14,10 @@ from spamd.bayes.sender import SenderEvidence
 from spamd.bayes.signs import in_content_alone
 from spamd.bayes.verdict import Verdict
 from spamd.message import Digest, Tokens
-from spamd.store import ALL, Rows, Store, Table
-from spamd.store.marks import marked_label
-from spamd.store.records import (
-    SCORING_TABLES,
-    Mark,
-    State,
-    decode,
-    decode_tables,
-    parse_state,
-    require_tables,
-)
+from spamd.store import ALL, Found, Store, Wanted
+from spamd.store.marks import deciding_mark, rule_on_marks
+from spamd.store.records import SCORING_TABLES, State, decode_tables, parse_state, require_tables
+from spamd.store.statements import Statement
 
 _MAX_CACHED_TOKENS = 200_000
 
@@ -46,17 +37,19 @@ class Evidence(NamedTuple):
 class Explanation:
     verdict: Verdict
     state: State
-    mark: Mark | None
+    # The mark that gives the verdict.
+    mark: Statement | None
     token_count: int
     # The known tokens, strongest first.
     evidence: list[Evidence]
 
 
-class Inquiry(NamedTuple):
-    """More rows to read in the filter's round trip, and how they give evidence about senders."""
+class Stored(NamedTuple):
+    """What the store holds about a batch of messages, all of one generation."""
 
-    wanted: Mapping[Table, Collection[str]]
-    evidence: Callable[[Mapping[Table, Rows]], Sequence[SenderEvidence]]
+    state: State
+    log_odds: dict[str, float]
+    rows: Found
 
 
 def still_needed(state: State, settings: FilterSettings) -> str:
@@ -80,39 +73,48 @@ class Filter:
     def judge(
         self,
         digests: Sequence[Digest],
-        senders: Sequence[SenderEvidence] | Inquiry = (),
+        senders: Sequence[SenderEvidence] = (),
         recipients: Sequence[Sequence[str]] = (),
     ) -> list[Verdict]:
-        """One round trip serves the whole batch, unless the tables have just changed.
+        return self.verdicts(self.look_up(digests, {}), digests, senders, recipients)
 
-        `senders` and `recipients`, if given, have one entry for each digest. Without `senders`,
-        only the signs in a message's own content count.
-        """
+    def look_up(self, digests: Sequence[Digest], more: Wanted) -> Stored:
+        """One round trip serves the whole batch and `more`, unless the tables have just changed."""
         with self._lock:
-            more = senders.wanted if isinstance(senders, Inquiry) else {}
-            log_odds, rows = self._look_up(digests, more)
-            evidence = senders.evidence(rows) if isinstance(senders, Inquiry) else senders
-            marks = decode(rows["marks"], Mark) if rows["marks"] else {}
-            return [
-                self._verdict(
-                    self._reading(self._state, digest.tokens, log_odds, sender),
-                    self._state,
-                    marked_label(marks.get(digest.identity), digest, to),
-                )
-                for digest, sender, to in zip(
-                    digests,
-                    evidence or map(self._in_content, digests),
-                    recipients or repeat(()),
-                    strict=False,
-                )
-            ]
+            return self._look_up(digests, more)
+
+    def verdicts(
+        self,
+        stored: Stored,
+        digests: Sequence[Digest],
+        senders: Sequence[SenderEvidence],
+        recipients: Sequence[Sequence[str]],
+    ) -> list[Verdict]:
+        """`senders` and `recipients` are empty, or have one entry for each digest.
+
+        Without `senders`, only the signs in a message's own content count.
+        """
+        state, log_odds, rows = stored
+        return [
+            self._verdict(
+                self._reading(state, digest.tokens, log_odds, sender),
+                state,
+                self._mark(state, rows, digest, to),
+            )
+            for digest, sender, to in zip(
+                digests,
+                senders or map(self._in_content, digests),
+                recipients or repeat(()),
+                strict=False,
+            )
+        ]
 
     def explain(self, digest: Digest, sender: SenderEvidence | None = None) -> Explanation:
         every = digest.tokens.distinct()
         rows = self._store.read(
             {
                 "meta": ALL,
-                "marks": [digest.identity],
+                "statements": [digest.identity],
                 "good": every,
                 "bad": every,
                 "probability": every,
@@ -121,8 +123,7 @@ class Filter:
         )
         state, known = parse_state(self._store, rows["meta"]), decode_tables(rows)
         require_tables(self._store, state, rows["present"])
-        mark = decode(rows["marks"], Mark).get(digest.identity)
-        marked = marked_label(mark, digest)
+        mark = self._mark(state, rows, digest, ())
         log_odds = {token: logit(known.probability.get(token, 0.5)) for token in every}
         reading = self._reading(state, digest.tokens, log_odds, sender or self._in_content(digest))
         evidence = [
@@ -136,18 +137,20 @@ class Filter:
         ]
         evidence.sort(key=lambda e: (-abs(e.push), e.token))
         token_count = len(tokens_read(state.fitted_method, digest.tokens)) + len(reading.signs)
-        verdict = self._verdict(reading, state, marked)
-        if mark:
-            mark = replace(mark, judgements=[j for j in mark.latest() if j.label == marked])
-        return Explanation(verdict, state, mark if marked else None, token_count, evidence)
+        return Explanation(self._verdict(reading, state, mark), state, mark, token_count, evidence)
+
+    def _mark(
+        self, state: State, rows: Found, digest: Digest, recipients: Sequence[str]
+    ) -> Statement | None:
+        if not (row := rows["statements"].get(digest.identity)):
+            return None
+        marked = rule_on_marks(self._store, state, {digest.identity: row}).get(digest.identity)
+        return deciding_mark(self._store, marked[1], digest, recipients) if marked else None
 
     def _in_content(self, digest: Digest) -> SenderEvidence:
         return in_content_alone(digest.facts, self._settings.threshold)
 
-    def _look_up(
-        self, digests: Sequence[Digest], more: Mapping[Table, Collection[str]]
-    ) -> tuple[dict[str, float], dict[Table, Rows]]:
-        """The log-odds of these messages' tokens, all from one generation, and the other rows."""
+    def _look_up(self, digests: Sequence[Digest], more: Wanted) -> Stored:
         if len(self._cache) > _MAX_CACHED_TOKENS:
             self._cache.clear()
         tokens = [*chain.from_iterable(chain(d.tokens.words, d.tokens.clues) for d in digests)]
@@ -158,7 +161,7 @@ class Filter:
             rows = self._store.read(
                 {
                     "meta": ALL,
-                    "marks": [d.identity for d in digests],
+                    "statements": [d.identity for d in digests],
                     "probability": missing,
                     "present": ["probability"],
                     **more,
@@ -176,7 +179,7 @@ class Filter:
         self._cache.update(missing)
         log_odds: dict[str, Any] = dict(zip(tokens, cached, strict=True))
         log_odds.update(missing)
-        return log_odds, rows
+        return Stored(state, log_odds, rows)
 
     def _reading(
         self, state: State, tokens: Tokens, log_odds: Mapping[str, float], sender: SenderEvidence
@@ -187,12 +190,12 @@ class Filter:
             # Signs can make a message spam before the filter is ready. Until then, the learned
             # tokens are not reliable, so they are left out.
             tokens = Tokens({}, [])
-        return read("weighted", tokens, log_odds, sender, state.fitted_formula)
+        return read("weighted", tokens, log_odds, sender)
 
-    def _verdict(self, reading: Reading, state: State, marked: Label | None) -> Verdict:
+    def _verdict(self, reading: Reading, state: State, mark: Statement | None) -> Verdict:
         score = reading.score
-        if marked:
-            return Verdict(marked, score, "marked", reading.signs)
+        if mark:
+            return Verdict(mark.label, score, "marked", reading.signs)
         label: Label = "spam" if score >= logit(self._settings.threshold) else "ham"
         if still_needed(state, self._settings):
             return Verdict(label if reading.signs else "ham", score, "untrained", reading.signs)

@@ -12,6 +12,7 @@ import click
 from spamd.base.settings import Settings, load_settings
 from spamd.base.text import printable
 from spamd.store import Store, open_store
+from spamd.store.upgrade import upgrade
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class App:
         store = open_store(settings.store)
         click.get_current_context().call_on_close(store.close)
         notice(f"store: {store.location}")
+        upgrade(store)
         return settings, store
 
 

@@ -107,7 +107,9 @@ async def _tour(site: "Site") -> None:
     _heading("4. Two messages of a scam that reads like office mail:")
     await _send(site, "mistake-again.eml")
     delivered = await _send(site, "mistake.eml")
-    marked = Marker(store, settings).mark(digest(delivered), "spam", by="demo", how="command")
+    marked = Marker(store, settings).mark(
+        digest(delivered), "spam", by="demo", how="command", operator=True
+    )
     _heading(f"5. Marked one as spam: score {marked.before.score:.1f} -> {marked.after.score:.1f}.")
     show("   Both again. The one that was not marked has moved too:")
     for sample in ("mistake-again.eml", "mistake.eml"):

@@ -7,11 +7,9 @@ import click
 
 from spamd.base.errors import SpamdError
 from spamd.cli.app import App, local_time, login_name, notice, show
-from spamd.learning.doubts import doubts as list_doubts
-from spamd.learning.doubts import resolve
-from spamd.learning.marks import Marker
-from spamd.learning.waiting import REASONS, approve, drop, waiting_marks
-from spamd.store.people import same_person
+from spamd.learning.findings import doubts as list_doubts
+from spamd.learning.marks import REASONS, Marker, waiting_marks
+from spamd.store.people import Person
 
 _KEY_LENGTH = 10
 
@@ -39,7 +37,7 @@ def doubts(app: App, answer: str | None, keys: list[str], every: bool, as_json: 
     if answer:
         chosen = [found[identity] for identity in _pick(found, keys, "doubted message")]
         labels = {d.identity: d.label if answer == "confirm" else d.other_label for d in chosen}
-        count = resolve(Marker(store, settings), labels, by=login_name(), how="command")
+        count = Marker(store, settings).overrule(labels, by=login_name(), how="command")
         show(f"{answer}ed {count}")
         return
     for doubt in found.values():
@@ -75,23 +73,25 @@ def waiting(
     if answer and not (keys or by or every):
         raise click.UsageError(f"{answer} needs a KEY from the list, --by or --all")
     settings, store = app.open()
-    found = [e for e in waiting_marks(store) if not by or same_person(e.judgement.by, by)]
+    found = [e for e in waiting_marks(store) if not by or Person.called(by).is_called(e.mark.by)]
     if answer:
         marker = Marker(store, settings)
-        chosen = _pick({entry.identity for entry in found}, keys, "waiting mark")
+        picked = set(_pick({entry.identity for entry in found}, keys, "waiting mark"))
+        marks = [entry for entry in reversed(found) if entry.identity in picked]
         if answer == "approve":
-            show(f"approved {approve(marker, chosen, by=login_name(), how='command')}")
+            labels = {entry.identity: entry.mark.label for entry in marks}
+            show(f"approved {marker.overrule(labels, by=login_name(), how='command')}")
         else:
-            show(f"dropped {drop(marker, chosen)}")
+            show(f"dropped {marker.drop(marks, by=login_name(), how='command')}")
         return
-    for identity, subject, sender, made, _ in found:
+    for identity, subject, sender, made, _, why in found:
         if as_json:
             facts = {"identity": identity, "subject": subject, "sender": sender}
-            said = {"label": made.label, "by": made.by, "at": made.at, "reason": made.hold}
+            said = {"label": made.label, "by": made.by, "at": made.at, "reason": why}
             click.echo(json.dumps(said | facts))
         else:
             said_by = f"{made.by} marked {made.label} at {local_time(made.at)}"
-            show(f"{identity[:_KEY_LENGTH]}  {said_by}: {REASONS[made.hold]}")
+            show(f"{identity[:_KEY_LENGTH]}  {said_by}: {REASONS[why]}")
             show(f"    {subject or '(no subject)'}")
             show(f"    from {sender or '(nobody)'}")
     notice("answer with spamd waiting approve|drop KEY" if found else "no mark is waiting")

@@ -49,8 +49,7 @@ def explain(app: App, path: str | None, verdict_id: str | None, top: int) -> Non
         f"verdict: {verdict.label}, probability {verdict.probability:.4f},"
         f" score {verdict.score:.1f} (spam from {logit(settings.filter.threshold):.1f})"
     )
-    if why.mark:
-        mark = why.mark.judgements[-1]
+    if mark := why.mark:
         show(
             f"marked {mark.label} by {mark.by} ({mark.how}) at {local_time(mark.at)};"
             " a mark holds whatever the score"

@@ -10,22 +10,22 @@ import click
 
 from spamd.cli.app import App, local_time, login_name, notice, show
 from spamd.cli.moment import Moment
-from spamd.cli.reading import all_folders, messages
+from spamd.cli.reading import all_folders, messages, read_mail
 from spamd.learning.folders import folder_policy
-from spamd.learning.lessons import describe
-from spamd.learning.marks import Marker, count_marks
+from spamd.learning.marks import Marker, entries, forgotten
 from spamd.learning.training_set import FORGOTTEN_DAYS
-from spamd.message import Digest, digest
-from spamd.store.people import same_person
+from spamd.message import Digest
+from spamd.store.people import Person
 from spamd.store.recent import Recent
-from spamd.store.records import Forgotten, Judgement, Standing
+from spamd.store.records import read_state
+from spamd.store.rulings import Standing
+from spamd.store.statements import Dossier, Statement
 
-_REMARKS: dict[Standing, str] = {
+_REMARKS: dict[Standing | None, str] = {
     "holds": "",
     "waits": "  [waits for a second user or the operator]",
     "outvoted": "  [overruled by others]",
     "dropped": "  [dropped by the operator]",
-    "trusted": "  [trusted mail teaches no spam]",
 }
 
 
@@ -64,7 +64,7 @@ def mark(
         yield from ((id, message, "id") for id, message in recorded)
         for mail in messages(folders) if paths else ():
             if label == "forget" or policy.label(mail.role, label):
-                yield mail.source, digest(mail.raw), "command"
+                yield mail.source, read_mail(mail), "command"
             else:
                 notice(f"skipped {mail.source}: its folder is not for {label}; name it on its own")
 
@@ -97,7 +97,7 @@ def mark(
     if standings["waits"]:
         # A mark that waits may make earlier ones wait too, and only a fit takes those back.
         marker.refit_if_due()
-    if count_marks(store) >= settings.training.max_marks:
+    if read_state(store).marks >= settings.training.max_marks:
         notice(
             f"only {settings.training.max_marks} marks are kept (training.max_marks), so the oldest"
             " give way; for whole folders, use spamd train"
@@ -108,7 +108,9 @@ def mark(
 @click.option("--by", metavar="NAME", help="Only this person's.")
 @click.option("--since", type=Moment(), help="An age such as 3d, or a time such as 2026-01-31.")
 @click.option("--until", type=Moment(), help="Likewise.")
-@click.option("--forgotten", is_flag=True, help="List what the operator's forget removed.")
+@click.option(
+    "--forgotten", "are_forgotten", is_flag=True, help="List what the operator's forget removed."
+)
 @click.option("--undo", is_flag=True, help="Withdraw them, and fit the tables again.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
 @click.pass_obj
@@ -117,7 +119,7 @@ def marks(
     by: str | None,
     since: float | None,
     until: float | None,
-    forgotten: bool,
+    are_forgotten: bool,
     undo: bool,
     as_json: bool,
 ) -> None:
@@ -134,44 +136,42 @@ def marks(
     settings, store = app.open()
     marker = Marker(store, settings)
 
-    def chosen(identity: str, made: Judgement | Forgotten) -> bool:
-        in_time = (since or 0) <= made.at <= (math.inf if until is None else until)
-        return in_time and (by is None or same_person(made.by, by))
+    def chosen(said: Statement) -> bool:
+        in_time = (since or 0) <= said.at <= (math.inf if until is None else until)
+        return in_time and (by is None or Person.called(by).is_called(said.by))
 
-    if forgotten:
-        gone = {key: each for key, each in marker.forgotten().items() if chosen(key, each)}
+    if are_forgotten:
+        gone = {key: each for key, each in forgotten(store).items() if chosen(each.forgotten[-1])}
         if undo:
             show(f"brought back {marker.restore(gone)}")
         else:
             _show_forgotten(gone, as_json)
         return
     if undo:
-        labels_of = by if by and since is None and until is None else ""
-        show(f"undid {marker.undo(chosen, labels_of)}")
+        kinds = ("mark", "synced") if by and since is None and until is None else ("mark",)
+        show(f"undid {marker.undo(lambda _, said: said.kind in kinds and chosen(said))}")
         return
-    for entry in marker.entries():
-        identity, subject, sender, judgement, standing = entry
-        if not chosen(identity, judgement):
+    for identity, subject, sender, made, standing, _ in entries(store):
+        if not chosen(made):
             continue
         if as_json:
             facts = {"identity": identity, "subject": subject, "sender": sender}
-            facts |= {"standing": standing}
-            said = {name: getattr(judgement, name) for name in ("label", "by", "how", "at")}
-            click.echo(json.dumps(said | facts | {"holds": entry.holds}))
+            said = {"label": made.label, "by": made.by, "how": made.how, "at": made.at}
+            click.echo(
+                json.dumps(said | facts | {"standing": standing, "holds": standing == "holds"})
+            )
         else:
             show(
-                f"{local_time(judgement.at)}  {judgement.label:4}  {judgement.by} ({judgement.how})"
+                f"{local_time(made.at)}  {made.label:4}  {made.by} ({made.how})"
                 f"  {subject}{_REMARKS[standing]}"
             )
 
 
-def _show_forgotten(gone: dict[str, Forgotten], as_json: bool) -> None:
-    for identity, each in sorted(gone.items(), key=lambda item: -item[1].at):
-        subject, sender = describe(each.shown)
+def _show_forgotten(gone: dict[str, Dossier], as_json: bool) -> None:
+    for identity, each in sorted(gone.items(), key=lambda item: -item[1].forgotten[-1].at):
+        said = each.forgotten[-1]
         if as_json:
-            facts = {"identity": identity, "subject": subject, "sender": sender}
-            click.echo(
-                json.dumps({"label": each.shown.label, "by": each.by, "at": each.at} | facts)
-            )
+            facts = {"identity": identity, "subject": each.subject, "sender": each.sender}
+            click.echo(json.dumps({"label": said.label, "by": said.by, "at": said.at} | facts))
         else:
-            show(f"{local_time(each.at)}  {each.shown.label:4}  {each.by} (forget)  {subject}")
+            show(f"{local_time(said.at)}  {said.label:4}  {said.by} (forget)  {each.subject}")

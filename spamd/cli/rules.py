@@ -10,7 +10,7 @@ from spamd.classifiers.names import NAMES
 from spamd.cli.app import App, notice, show
 from spamd.cli.reading import one_message, report_skipped
 from spamd.evaluation.samples import from_folders
-from spamd.learning import ledger
+from spamd.learning import fitting, ledger
 from spamd.learning.folders import LabelledMail
 from spamd.message import digest
 
@@ -80,4 +80,4 @@ def _examples(app: App, ham: list[str], spam: list[str]) -> list[Example]:
         return [Example(sample.digest.tokens, sample.label) for sample in samples.values()]
     _, store = app.open()
     _, known = ledger.read(store)
-    return list(known.examples())
+    return list(fitting.examples(known, known.rulings()))

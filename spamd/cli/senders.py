@@ -6,7 +6,14 @@ import click
 
 from spamd.cli.app import App, notice, show
 from spamd.store.records import read_state
-from spamd.store.sender_rules import WHOLE_SITE, Action, Rule, add_rule, all_rules, remove_rule
+from spamd.store.sender_rules import (
+    WHOLE_SITE,
+    Listing,
+    SenderRule,
+    add_rule,
+    all_rules,
+    remove_rule,
+)
 
 _address = click.argument("address")
 _recipient = click.option(
@@ -72,7 +79,7 @@ def list_rules(app: App, recipient: str | None, as_json: bool) -> None:
         notice("no sender is allowed or blocked")
 
 
-def _add(app: App, action: Action, address: str, recipient: str | None) -> None:
+def _add(app: App, action: Listing, address: str, recipient: str | None) -> None:
     settings, store = app.open()
     show(_line(add_rule(store, action, address, recipient)))
     if read_state(store).method == "classic":
@@ -81,6 +88,6 @@ def _add(app: App, action: Action, address: str, recipient: str | None) -> None:
         notice("this has no effect while dns.lookups is false, because no sender can be proved")
 
 
-def _line(rule: Rule) -> str:
+def _line(rule: SenderRule) -> str:
     who = "the whole site" if rule.recipient == WHOLE_SITE else rule.recipient
     return f"{rule.action} {rule.sender} for {who}" + (" (from marks)" if rule.from_marks else "")

@@ -8,10 +8,10 @@ import click
 from spamd.bayes.intervals import Estimate
 from spamd.cli.app import App, local_time, show
 from spamd.learning import advice
-from spamd.learning.marks import count_marks
 from spamd.learning.quality import CONFIDENCE, Errors, Quality, read_quality
 from spamd.learning.schedule import survey
 from spamd.store import open_store
+from spamd.store.upgrade import upgrade
 
 
 @click.command()
@@ -26,7 +26,8 @@ def status(app: App, as_json: bool) -> None:
     """
     settings = app.settings()
     with closing(open_store(settings.store)) as store:
-        (state, lost), marks = survey(store), count_marks(store)
+        upgrade(store)
+        state, lost = survey(store)
         ready, quality = advice.readiness(store, settings), read_quality(store, settings.filter)
         shortage = store.shortage()
     if as_json:
@@ -37,7 +38,7 @@ def status(app: App, as_json: bool) -> None:
             "ready": ready.level == "ok",
             "ham": state.ham,
             "spam": state.spam,
-            "marks": marks,
+            "marks": state.marks,
             "waiting": state.waiting,
             "doubted": state.doubted,
             "good_tokens": state.good_length,
@@ -53,7 +54,7 @@ def status(app: App, as_json: bool) -> None:
         return
     show(f"store:   {store.location}")
     show(f"method:  {state.fitted_method}")
-    show(f"learned: {state.ham} ham and {state.spam} spam, with {marks} marked")
+    show(f"learned: {state.ham} ham and {state.spam} spam, with {state.marks} marked")
     show(f"tables:  {state.good_length} good tokens and {state.bad_length} bad")
     show(f"fitted:  {local_time(state.fitted_at) if state.fitted_at else 'never'}")
     if quality:

@@ -9,14 +9,13 @@ from spamd.cli.app import App, notice, show
 from spamd.cli.reading import with_progress
 from spamd.learning.advice import pending, readiness
 from spamd.learning.folders import LabelledMail, learn
-from spamd.learning.training_set import Outcome
+from spamd.learning.trainer import Outcome
 from spamd.store.records import read_state
 
 _NOT_LEARNED: dict[Outcome, str] = {
     "too old": "older than the newest training.max_per_class",
     "marked otherwise": "marked otherwise, and a mark outranks a folder",
     "outvoted": "outvoted by copies that have the other label",
-    "trusted": "passed as trusted mail, which never teaches spam",
 }
 
 
@@ -48,7 +47,7 @@ def train(
     before = read_state(store)
     # The mail is read in forked processes, which must not share the connection.
     store.close()
-    if not ham and not spam and not before.revision:
+    if not ham and not spam and not before.generation:
         raise click.UsageError("nothing has been learned yet: give --ham or --spam")
 
     _show_outcomes(learn(mail, store, settings, rebuild=rebuild), mail)
@@ -72,6 +71,8 @@ def _show_outcomes(outcomes: Counter[Outcome], mail: LabelledMail) -> None:
     for reason, count in skipped.most_common():
         first = mail.first_skipped.get(reason)
         show(f"  skipped {count}: {reason}" + (f" (first: {first})" if first else ""))
+    for line in mail.partly_read:
+        notice(line)
 
 
 def _show_folders(mail: LabelledMail) -> None:

@@ -19,6 +19,7 @@ from spamd.smtp.release import release_route
 from spamd.smtp.upstream import Upstream
 from spamd.store import open_store
 from spamd.store.records import read_state
+from spamd.store.upgrade import upgrade
 
 # These are reserved for documentation. They appear in the envelope, and nothing is sent to them.
 _STRANGER = Client(parse_ip("203.0.113.77"), 40000, helo="check.example.com", protocol="ESMTP")
@@ -76,6 +77,7 @@ def _check_settings(settings: Settings) -> list[Advice]:
 def _check_store(settings: Settings) -> list[Advice]:
     try:
         with closing(open_store(settings.store, settings.store.timeout_seconds)) as store:
+            upgrade(store)
             state, risks = read_state(store), store.risks()
             advice = findings(store, settings)
     except SpamdError as error:

@@ -22,13 +22,12 @@ from spamd.daemon.demo_dns import DemoDns
 from spamd.engine.connection import Connections
 from spamd.engine.counters import Counters
 from spamd.engine.engine import Engine
-from spamd.learning.lessons import make_lesson
+from spamd.learning.lessons import Lesson, filed, make_lesson
 from spamd.learning.trainer import Trainer
 from spamd.message import digest
 from spamd.smtp.session import Session
 from spamd.smtp.upstream import Upstream
 from spamd.store import open_store
-from spamd.store.records import Lesson
 
 # The corpus is inside the package in a wheel, and beside the package in a checkout.
 _PACKAGE = Path(__file__).parents[1]
@@ -108,7 +107,7 @@ async def trained_site(folder: Path) -> AsyncIterator[Site]:
 
 def _starter_lessons() -> dict[str, Lesson]:
     return {
-        message.identity: make_lesson(message, label, "starter corpus", None)
+        message.identity: make_lesson(message, filed(label, "starter corpus"))
         for label in ("ham", "spam")
         for message in (digest(path.read_bytes()) for path in (CORPUS / label).glob("*.eml"))
     }

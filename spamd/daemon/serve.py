@@ -21,6 +21,7 @@ from spamd.senders.authentication.known_lists import chosen_lists
 from spamd.smtp.upstream import Upstream
 from spamd.store import StoreError, open_store
 from spamd.store.records import NewerFormat, read_state
+from spamd.store.upgrade import upgrade
 
 
 def serve(settings: Settings) -> None:
@@ -91,6 +92,7 @@ def _report_store(settings: Settings) -> None:
     """A store that is down does not stop the start, as mail must still flow."""
     with closing(open_store(settings.store, settings.store.timeout_seconds)) as store:
         try:
+            upgrade(store)
             state = read_state(store)
         except NewerFormat:
             raise

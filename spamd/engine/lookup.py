@@ -1,7 +1,7 @@
 """The filter for an event loop: it never blocks on the store, and it never fails."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
 
@@ -9,10 +9,10 @@ from spamd.base.log import log_crash, log_problem
 from spamd.base.settings import Settings
 from spamd.bayes.sender import NOTHING_KNOWN, SenderEvidence
 from spamd.bayes.verdict import UNCHECKED, Verdict
-from spamd.filter import Filter, Inquiry
+from spamd.filter import Filter
 from spamd.message import Digest
 from spamd.senders.evidence import Case, weigh
-from spamd.store import Rows, Store, StoreError, Table
+from spamd.store import Store, StoreError
 from spamd.store.known_senders import KnownSenders
 
 Judged = tuple[Verdict, SenderEvidence]
@@ -91,15 +91,12 @@ class Lookup:
         return [NOT_JUDGED] * len(batch)
 
     def _judge_together(self, digests: Sequence[Digest], cases: Sequence[Case]) -> list[Judged]:
-        wanted, answers = self._senders.prepare([case.question for case in cases])
-        found: list[SenderEvidence] = []
-
-        def evidence(rows: Mapping[Table, Rows]) -> list[SenderEvidence]:
-            found.extend(map(weigh, cases, answers(rows), repeat(self._threshold)))
-            return found
-
+        query = self._senders.query([case.question for case in cases])
+        stored = self._filter.look_up(digests, query.wanted)
+        answers = self._senders.answer(query, stored.rows)
+        found = list(map(weigh, cases, answers, repeat(self._threshold)))
         recipients = [case.route.recipients for case in cases]
-        verdicts = self._filter.judge(digests, Inquiry(wanted, evidence), recipients)
+        verdicts = self._filter.verdicts(stored, digests, found, recipients)
         # The classic method uses no signs, so none must be recorded for it.
         return [
             (verdict, sender if verdict.signs else NOTHING_KNOWN)

@@ -9,14 +9,15 @@ from spamd.base.settings import Settings
 from spamd.bayes.score import Label, Method
 from spamd.bayes.tables import Example
 from spamd.filter import Filter, still_needed
-from spamd.learning.correction import learn_at_once
-from spamd.learning.lessons import make_lesson
+from spamd.learning.correction import correction
+from spamd.learning.lessons import Lesson, filed, make_lesson
 from spamd.learning.marks import Marker
 from spamd.learning.schedule import MARKS_PER_FIT
 from spamd.learning.trainer import Trainer
 from spamd.message import Digest
+from spamd.store import Change
 from spamd.store.memory import MemoryStore
-from spamd.store.records import Lesson, count_tokens, read_state
+from spamd.store.records import count_tokens, read_state
 
 # A fit after every message would take time that grows with the square of their number.
 _GROWTH_PER_FIT = 0.1
@@ -74,7 +75,8 @@ class Trial:
             self.train([sample])
             return
         example = Example(sample.digest.tokens, sample.label)
-        learn_at_once(self._store, example, self._taught.get(sample.digest.identity))
+        fitted_as = self._taught.get(sample.digest.identity)
+        self._store.write(Change(put=correction(self._store, example, fitted_as)))
         self._keep(sample)
 
     def mark(self, sample: Sample) -> None:
@@ -86,7 +88,7 @@ class Trial:
     def _keep(self, sample: Sample) -> None:
         # The message's position in the run is used as its delivery time.
         lesson = make_lesson(
-            sample.digest._replace(received=b""), sample.label, "", len(self._taught) + 1
+            sample.digest._replace(received=b""), filed(sample.label, ""), len(self._taught) + 1
         )
         self._unfitted[sample.digest.identity] = lesson
         self._taught[sample.digest.identity] = sample.label

@@ -40,10 +40,6 @@ def pending(state: State) -> Iterator[Advice]:
         yield Advice(
             "ok", "training", f"{labels} doubted and left out of the tables: see spamd doubts"
         )
-    if state.reports:
-        lessons = _counted(state.reports, "lesson holds", "lessons hold")
-        text = f"{lessons} SpamAssassin's report and not the spam inside it"
-        yield Advice("warning", "training", f"{text}: train on the same folders again")
     if state.older_tokeniser:
         messages = _counted(state.older_tokeniser, "message has", "messages have")
         text = f"{messages} an older tokeniser's tokens"

@@ -11,13 +11,14 @@ import msgspec
 import zstandard
 
 from spamd.base.errors import SpamdError
+from spamd.learning import ledger
 from spamd.learning.trainer import Trainer
-from spamd.learning.training_set import TrainingSet
 from spamd.store import (
     ALL,
     EXPENDABLE,
     TABLES,
     Change,
+    Found,
     Rows,
     Store,
     Table,
@@ -27,27 +28,39 @@ from spamd.store import (
 from spamd.store.memory import MemoryStore
 from spamd.store.records import (
     FORMAT,
+    SCORING_TABLES,
     decode_tables,
     parse_state,
     read_checked,
     state_rows,
-    unchanged,
     unpack_tokens,
 )
+from spamd.store.upgrade import upgrade
 
 MAGIC = b"spamd backup "
 # The token tables are saved too, because marks have changed them since the last fit.
 _SAVED = [table for table in TABLES if table not in EXPENDABLE]
-_LEARNED: tuple[Table, ...] = ("lessons", "marks")
-# These can fill before anything is learned, and they are merged by rules of their own.
-_SENDERS: tuple[Table, ...] = ("lists", *correspondents.TABLES)
+_LEARNED: tuple[Table, ...] = ("messages", "statements")
+# These only make sense together, so a merge takes all of them or works them out again.
+_TRAINING: tuple[Table, ...] = (
+    *_LEARNED,
+    *SCORING_TABLES,
+    "meta",
+    "fit",
+    "people",
+    "tastes",
+    "sync",
+)
+# The others can fill before anything is learned. Most are merged row by row.
+_OTHERS = [table for table in _SAVED if table not in _TRAINING]
+_WITH_OWN_MERGE = ("lists", *correspondents.TABLES)
 
 Snapshot = dict[Table, Rows]
 
 
 def take(store: Store) -> Snapshot:
     snapshot = read_checked(store, dict.fromkeys(_SAVED, ALL))
-    if not (_has_learned(snapshot) or any(snapshot[table] for table in _SENDERS)):
+    if not (_has_learned(snapshot) or any(snapshot[table] for table in _OTHERS)):
         raise SpamdError(f"{store.location} has learned nothing, so there is nothing to export")
     return snapshot
 
@@ -97,34 +110,37 @@ def parse(backup: bytes, name: str) -> Snapshot:
         raise SpamdError(f"{name}: has format {int(version)}, and needs a newer spamd")
     try:
         found = msgspec.msgpack.decode(gzip.decompress(packed), type=Snapshot)
-        # An older backup lacks the tables that were added since.
-        snapshot = {table: found.get(table, {}) for table in _SAVED}
-        parse_state(MemoryStore(), found["meta"])
+        saved = _as_store(found)
+        upgrade(saved)
+        snapshot = saved.read(dict.fromkeys(_SAVED, ALL))
         decode_tables(snapshot)
-        sender_rules.Rules(snapshot)
-        for lesson in TrainingSet.from_rows(snapshot).in_force().values():
-            unpack_tokens(lesson.packed_tokens)
+        sender_rules.SenderRules(snapshot)
+        for message in ledger.read(saved)[1].messages.values():
+            unpack_tokens(message.packed_tokens)
     except (OSError, EOFError, ValueError, KeyError, zlib.error, zstandard.ZstdError, SpamdError):
         raise SpamdError(f"{name}: the backup is damaged or cut short") from None
     return snapshot
 
 
 def replace(store: Store, snapshot: Snapshot) -> None:
-    while not _try_replace(store, snapshot, store.read({"meta": ALL})["meta"]):
-        pass
+    store.update({"meta": ["format", "revision"]}, lambda now: (_swap(store, snapshot, now), None))
 
 
 def merge(trainer: Trainer, snapshot: Snapshot) -> None:
     """If folders disagree, the backup's label wins. If marks disagree, the later one wins."""
     store = trainer.store
-    rows = store.read({"meta": ALL, "present": _LEARNED})
-    state = parse_state(store, rows["meta"])
-    learned = {table: saved for table, saved in snapshot.items() if table not in _SENDERS}
-    learned["meta"] = snapshot["meta"] | unchanged(rows["meta"], "salts")
-    # A store that has learned nothing takes the tables as they are, so that no score changes.
-    if rows["present"] or not _try_replace(store, learned, rows["meta"]):
-        incoming = TrainingSet.from_rows(snapshot)
-        trainer.edit(lambda known: known.merge(incoming, state.revision))
+    learned = {table: snapshot[table] for table in _TRAINING}
+
+    def adopt(now: Found) -> tuple[Change, bool]:
+        # A store that has learned nothing takes the tables as they are, so that no score changes.
+        meta = snapshot["meta"] | {"salts": now["meta"].get("salts", b"")}
+        change = Change() if now["present"] else _swap(store, learned | {"meta": meta}, now)
+        return change, not now["present"]
+
+    if not store.update({"meta": ALL, "present": _LEARNED}, adopt):
+        _, incoming = ledger.read(_as_store(snapshot))
+        trainer.edit(lambda known: known.merge(incoming))
+    store.write(Change(put={t: snapshot[t] for t in _OTHERS if t not in _WITH_OWN_MERGE}))
     correspondents.merge(store, snapshot)
     sender_rules.merge(store, snapshot)
 
@@ -143,8 +159,14 @@ def _has_learned(snapshot: Snapshot) -> bool:
     return any(snapshot[table] for table in _LEARNED)
 
 
-def _try_replace(store: Store, snapshot: Snapshot, meta: Rows) -> bool:
-    now, saved = parse_state(store, meta), parse_state(store, snapshot["meta"])
+def _as_store(snapshot: Snapshot) -> Store:
+    store = MemoryStore()
+    store.write(Change(replace=snapshot | {"meta": snapshot["meta"]}))
+    return store
+
+
+def _swap(store: Store, snapshot: Snapshot, found: Found) -> Change:
+    now, saved = parse_state(store, found["meta"]), parse_state(store, snapshot["meta"])
     # The new revision is above both, so that a fit that is still running cannot replace the tables.
     revision = max(now.revision, saved.revision) + 1
     new_meta = snapshot["meta"] | state_rows(
@@ -152,4 +174,4 @@ def _try_replace(store: Store, snapshot: Snapshot, meta: Rows) -> bool:
         fitted_revision=revision,
         revision=revision + saved.needs_fit,
     )
-    return store.write(Change(unchanged(meta, "revision", "salts"), snapshot | {"meta": new_meta}))
+    return Change(replace=snapshot | {"meta": new_meta})

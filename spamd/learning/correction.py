@@ -1,23 +1,19 @@
 """Correct the tables for one marked message at once, without waiting for a fit."""
 
 import secrets
-from collections.abc import Mapping
 
 from spamd.bayes import methods
 from spamd.bayes.reading import read
 from spamd.bayes.score import Label, logit
 from spamd.bayes.tables import Example, Sizes, Tables
-from spamd.store import ALL, Change, Rows, Store, Table
+from spamd.store import ALL, Found, Store
 from spamd.store.records import (
-    Mark,
-    State,
-    decode,
+    SCORING_TABLES,
     decode_tables,
     encode_tables,
     parse_state,
+    require_tables,
     state_rows,
-    unchanged,
-    unpack_tokens,
 )
 
 _WEIGHT_LIMITS = (0.1, 0.3, 1, 3, 10)
@@ -27,17 +23,22 @@ _SURELY_SPAM = 4.9
 
 
 def correction(
-    state: State, known: Tables, example: Example, fitted_as: Label | None
-) -> dict[Table, Rows]:
+    store: Store, example: Example, fitted_as: Label | None, several_users: bool = False
+) -> Found:
     """The rows to write. `fitted_as` is the label that the tables already count the message as."""
+    tokens = example.tokens.distinct()
+    found = store.read({"meta": ALL, "present": SCORING_TABLES, "good": tokens, "bad": tokens})
+    state, known = parse_state(store, found["meta"]), decode_tables(found)
+    # A few new rows would hide the loss of a table.
+    require_tables(store, state, found["present"])
     changed = Tables()
     # The classic method would count the message twice. The weighted method adds only the weight
     # that is still missing.
     if not (state.fitted_method == "classic" and fitted_as == example.label):
         lengths = state.good_length, state.bad_length
-        sizes = Sizes(state.fitted_ham, state.fitted_spam, *lengths, state.fitted_formula)
+        sizes = Sizes(state.fitted_ham, state.fitted_spam, *lengths)
         # With one user, a spam mark teaches as widely as it can, since it harms nobody else.
-        is_narrow = example.marked and (example.label == "ham" or state.several_users)
+        is_narrow = example.marked and (example.label == "ham" or several_users)
         if is_narrow and state.fitted_method == "weighted":
             changed = _learn_narrowly(known, example, sizes)
         else:
@@ -75,7 +76,7 @@ def _learn_narrowly(known: Tables, example: Example, sizes: Sizes) -> Tables:
         if not changed.probability:
             return changed
         log_odds = {token: logit(changed.probability.get(token, 0.5)) for token in weights}
-        score = read("weighted", example.tokens, log_odds, formula=sizes.formula).score
+        score = read("weighted", example.tokens, log_odds).score
         if score < 0 if example.label == "ham" else score > _SURELY_SPAM:
             tables = changed.good, changed.bad, changed.probability
             return Tables(*({t: n for t, n in each.items() if t not in common} for each in tables))
@@ -85,30 +86,3 @@ def _learn_narrowly(known: Tables, example: Example, sizes: Sizes) -> Tables:
 def _moved(label: Label, before: Label | None, after: Label) -> int:
     """How the count of `label` changes when a message goes from `before` to `after`."""
     return (after == label) - (before == label)
-
-
-def learn_at_once(store: Store, example: Example, fitted_as: Label | None) -> None:
-    """Correct the tables of a store that has no other writer, and leave its training set alone."""
-    tokens = example.tokens.distinct()
-    rows = store.read({"meta": ALL, "good": tokens, "bad": tokens})
-    state = parse_state(store, rows["meta"])
-    store.write(Change(put=correction(state, decode_tables(rows), example, fitted_as)))
-
-
-def catch_up(store: Store, identity: str, fitted_as: Label | None) -> None:
-    """Apply a stored mark to tables that were fitted without it."""
-    tokens: list[str] = []
-    while True:
-        rows: Mapping[Table, Rows] = store.read(
-            {"meta": ALL, "marks": [identity], "good": tokens, "bad": tokens}
-        )
-        state, mark = parse_state(store, rows["meta"]), decode(rows["marks"], Mark).get(identity)
-        if mark is None or not mark.holds or mark.revision <= state.fitted_revision:
-            return
-        example = Example(unpack_tokens(mark.lesson.packed_tokens), mark.lesson.label, marked=True)
-        if tokens != example.tokens.distinct():
-            tokens = example.tokens.distinct()
-            continue
-        put = correction(state, decode_tables(rows), example, fitted_as)
-        if store.write(Change(expect=unchanged(rows["meta"], "generation", "revision"), put=put)):
-            return

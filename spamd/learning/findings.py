@@ -1,15 +1,15 @@
 """What the last fit found besides the tables, as the store's `fit` table holds it."""
 
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple, TypeVar
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import msgspec
 
-from spamd.learning.restraint import Reception, Site
-from spamd.store import Rows, Store
+from spamd.bayes.score import Label
+from spamd.learning import ledger
+from spamd.store import ALL, Rows, Store
 from spamd.store.records import decode, encode, read_checked
-
-Record = TypeVar("Record")
 
 
 class HeldOut(msgspec.Struct, frozen=True):
@@ -22,42 +22,46 @@ class HeldOut(msgspec.Struct, frozen=True):
 
 
 class Findings(NamedTuple):
-    # The held-out score of each doubted lesson, by identity. It is None for a lesson that is
-    # doubted because the rest of the site keeps its sender's mail.
+    # The score of each doubt, by identity.
     doubts: Mapping[str, float | None]
     held_out: HeldOut
-    site: Site
 
     def rows(self) -> Rows:
-        users = self.site.users, self.site.is_shared
-        senders = {_key(address): got for address, got in self.site.senders.items()}
-        return encode({"doubts": self.doubts, "held out": self.held_out, "users": users} | senders)
+        return encode({"doubts": self.doubts, "held out": self.held_out})
 
 
-def read_doubts(store: Store) -> dict[str, float | None]:
-    return _read(store, ["doubts"], dict[str, float | None]).get("doubts", {})
+class Doubt(NamedTuple):
+    identity: str
+    # The label that is doubted.
+    label: Label
+    # Its score from the other lessons. None means that other users keep this sender's mail.
+    score: float | None
+    subject: str
+    sender: str
+    # The folder that it came from.
+    origin: str
+
+    @property
+    def other_label(self) -> Label:
+        return "spam" if self.label == "ham" else "ham"
 
 
 def read_held_out(store: Store) -> HeldOut:
-    return _read(store, ["held out"], HeldOut).get("held out", HeldOut())
+    rows = read_checked(store, {"fit": ["held out"]})["fit"]
+    return decode(rows, HeldOut).get("held out", HeldOut())
 
 
-def read_site(store: Store, addresses: Iterable[str]) -> Site:
-    """The site as of the last fit, with only these senders."""
-    users, is_shared = _read(store, ["users"], tuple[list[str], bool]).get("users", ([], False))
-    keys = {_key(address): address for address in addresses}
-    found: dict[str, Reception] = _read(store, list(keys), Reception)
-    is_shared = is_shared or synced_accounts(store) > 1
-    return Site(users, is_shared, {keys[key]: got for key, got in found.items()})
-
-
-def synced_accounts(store: Store) -> int:
-    return len(store.keys("sync"))
-
-
-def _read(store: Store, keys: list[str], kind: type[Record]) -> dict[str, Record]:
-    return decode(read_checked(store, {"fit": keys})["fit"], kind)
-
-
-def _key(address: str) -> str:
-    return f"from {address}"
+def doubts(store: Store) -> list[Doubt]:
+    """The most doubtful first. Those that were answered or forgotten since the fit are left out."""
+    rows = read_checked(store, {"fit": ["doubts"]})["fit"]
+    scores, found = decode(rows, dict[str, float | None]).get("doubts", {}), []
+    _, known = ledger.load(store, store.read({"meta": ALL, "statements": scores}))
+    for identity, dossier in known.dossiers.items():
+        score, ruling = scores[identity], known.ruling(identity)
+        label: Label = "spam" if score is None or score < 0 else "ham"
+        filed = [each for each in dossier.filed if each.label == label]
+        if ruling.label == label and not (ruling.marked or any(s.kind == "named" for s in filed)):
+            said = filed[0]
+            origin = f"{said.how} of {said.by}" if said.kind == "synced" else said.how
+            found.append(Doubt(identity, label, score, dossier.subject, dossier.sender, origin))
+    return sorted(found, key=lambda doubt: (-abs(doubt.score or math.inf), doubt.identity))

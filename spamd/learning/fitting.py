@@ -1,65 +1,97 @@
 """From a training set to its tables, its doubts and its held-out scores. No I/O."""
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping
 
 from spamd.bayes import methods
 from spamd.bayes.score import Label, Method
-from spamd.bayes.tables import Tables
+from spamd.bayes.tables import Example, Tables
 from spamd.learning.findings import Findings, HeldOut
-from spamd.learning.lessons import count_labels
-from spamd.learning.restraint import Restraint, Site
 from spamd.learning.training_set import TrainingSet
-from spamd.store.records import Lesson, unpack_tokens
+from spamd.message import Tokens
+from spamd.store.records import unpack_tokens
+from spamd.store.rulings import Ruling
+from spamd.store.statements import Message
 
-# These words open each report that SpamAssassin wraps around a message.
-_REPORT_WORDS = frozenset("spam detection software running system identified incoming".split())
+_WIDE_USE = 0.05
+
+Rulings = Mapping[str, Ruling]
 
 
-class Fitted(NamedTuple):
-    tables: Tables
-    findings: Findings
+def learned(known: TrainingSet, rulings: Rulings) -> dict[str, Label]:
+    """The labels in order of identity, which gives the same shuffle for the same set."""
+    return {
+        k: label for k in sorted(known.messages.keys() & rulings) if (label := rulings[k].label)
+    }
 
 
-def fit(known: TrainingSet, site: Site, method: Method) -> Fitted:
-    lessons = known.in_force()
-    marked = {identity for identity, mark in known.marks.items() if mark.holds}
+def fit(known: TrainingSet, rulings: Rulings, method: Method) -> tuple[Tables, Findings]:
+    labels = learned(known, rulings)
     doubts: dict[str, float | None] = {}
-    sure_marks = marked
-    if known.several_users and method != "classic":
-        restraint = Restraint(site, known.marks)
-        sure_marks = marked & restraint.beyond_doubt()
-        doubts = {
-            k: None for k, v in lessons.items() if k not in marked and restraint.is_contested(v)
-        }
-    order = sorted(lessons.keys() - doubts.keys())
-    named = {k for k, v in known.lessons.items() if v.certain and v.label == lessons[k].label}
-    result = methods.fit(method, known.examples(left_out=doubts, certain=named | sure_marks))
+    if method != "classic":
+        doubts = {k: None for k in labels if not rulings[k].marked and _is_contested(known, k)}
+    order = [identity for identity in labels if identity not in doubts]
+    result = methods.fit(method, examples(known, rulings, left_out=doubts))
     doubts |= {order[place]: result.held_out[place] for place in result.doubted}
+    # People mark the filter's mistakes, so a message known only by a mark is not a fair sample.
+    dated = {k: known.messages[k].delivered_at for k in labels if known.dossiers[k].filed}
     scores: dict[Label, list[float]] = {"ham": [], "spam": []}
     for place, score in result.held_out.items():
-        # People mark the filter's mistakes, so a message known only by a mark is not a fair sample.
-        if order[place] not in doubts and order[place] in known.lessons:
-            scores[lessons[order[place]].label].append(score)
-    held_out = HeldOut(
-        sorted(scores["ham"]), sorted(scores["spam"]), _spam_share(known.lessons.values())
-    )
-    return Fitted(result.tables, Findings(doubts, held_out, site))
+        if order[place] not in doubts and order[place] in dated:
+            scores[labels[order[place]]].append(score)
+    share = _spam_share([(at, labels[identity]) for identity, at in dated.items()])
+    held_out = HeldOut(sorted(scores["ham"]), sorted(scores["spam"]), share)
+    return result.tables, Findings(doubts, held_out)
 
 
-def is_report(lesson: Lesson) -> bool:
-    """Whether store format 1 learned another filter's report, and not the message inside it."""
-    is_old_spam = lesson.label == "spam" and not lesson.appearance
-    return is_old_spam and _REPORT_WORDS.issubset(unpack_tokens(lesson.packed_tokens).words)
+def examples(
+    known: TrainingSet, rulings: Rulings, left_out: Container[str] = ()
+) -> Iterator[Example]:
+    labels = learned(known, rulings)
+    kinds = _common_kinds([(known.messages[key], label) for key, label in labels.items()])
+    for identity, label in labels.items():
+        if identity in left_out:
+            continue
+        tokens = unpack_tokens(known.messages[identity].packed_tokens)
+        if kinds is not None:
+            tokens = Tokens(tokens.words, [c for c in tokens.clues if _kind(c) in kinds])
+        is_marked = bool(rulings[identity].marked)
+        is_named = any(each.kind == "named" for each in known.dossiers[identity].filed)
+        yield Example(tokens, label, is_marked, certain=is_marked or is_named)
 
 
-def _spam_share(lessons: Collection[Lesson]) -> float:
+def _is_contested(known: TrainingSet, identity: str) -> bool:
+    """Whether one user's Junk folder alone calls it spam, and others keep the sender's mail."""
+    dossier = known.dossiers[identity]
+    said, *others = dossier.filed
+    return not (others or said.is_operator) and bool(known.site.why_waiting(said, dossier.address))
+
+
+def _spam_share(dated: list[tuple[float, Label]]) -> float:
     """People keep ham for years and spam for weeks, so only the period with both is counted."""
-    start = max(
-        min((each.delivered_at for each in lessons if each.label == label), default=0)
-        for label in ("ham", "spam")
-    )
-    counts = count_labels(each for each in lessons if each.delivered_at >= start)
+    start = max(min((at for at, own in dated if own == x), default=0) for x in ("ham", "spam"))
+    counts = Counter(label for at, label in dated if at >= start)
     if len(counts) < 2:
-        counts = count_labels(lessons)
+        counts = Counter(label for _, label in dated)
     return counts["spam"] / max(counts.total(), 1)
+
+
+def _kind(clue: str) -> str:
+    return clue.partition(":")[0]
+
+
+def _common_kinds(lessons: list[tuple[Message, Label]]) -> set[str] | None:
+    """The kinds of clue that all tokenisers in wide use here give; None if only one is in use.
+
+    If one class is trained again before the other, only that class has the new kinds of clue.
+    The fit would then take them for a sign of that class.
+    """
+    sizes = Counter(label for _, label in lessons)
+    shares = Counter((message.tokeniser, label) for message, label in lessons)
+    if len({version for version, _ in shares}) < 2:
+        return None
+    kinds = {v: set[str]() for (v, label), n in shares.items() if n >= _WIDE_USE * sizes[label]}
+    for message, _ in lessons:
+        if message.tokeniser in kinds:
+            kinds[message.tokeniser].update(map(_kind, unpack_tokens(message.packed_tokens).clues))
+    return set.intersection(*kinds.values())

@@ -4,15 +4,14 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from spamd.base.errors import SpamdError
 from spamd.base.parallel import map_in_batches
 from spamd.base.settings import Settings
 from spamd.bayes.score import Label
-from spamd.learning.lessons import make_lesson
-from spamd.learning.trainer import Trainer
-from spamd.learning.training_set import Outcome
+from spamd.learning.lessons import Lesson, filed, make_lesson
+from spamd.learning.trainer import Outcome, Trainer
 from spamd.mailboxes import Folder, FolderPolicy, Mail, Role, Skipped, find_folders
 from spamd.mailboxes.arrival import read_arrival
 from spamd.mailboxes.mail import path_text
@@ -23,22 +22,13 @@ from spamd.message.headers import header_end
 from spamd.senders.outgoing import from_sent_folder
 from spamd.store import Store
 from spamd.store.correspondents import Sent, remember
-from spamd.store.records import Lesson
+from spamd.store.statements import Statement
 
 # It passes the items through, and may show how far the reading of these folders has got.
 Progress = Callable[[Iterable[Any], Sequence[Folder]], Iterable[Any]]
 
 _TAGGED_AND_UNREAD = "unread in an Inbox, and spamd called it spam"
 _NAMES_OF_A_MAILDIR = ("maildir", ".maildir", "mail")
-
-
-class Source(NamedTuple):
-    """Where a lesson comes from."""
-
-    origin: str
-    user: str
-    # The operator named this one message, or piped it in.
-    is_single: bool
 
 
 def folder_policy(settings: Settings) -> FolderPolicy:
@@ -74,6 +64,8 @@ class LabelledMail:
         self.failures: list[Skipped] = []
         # For each report by another filter, the identity of the message inside it.
         self.unwrapped: dict[str, str] = {}
+        # Messages that were learned although a part of them could not be read.
+        self.partly_read: list[str] = []
         self.sent: list[Sent] = []
 
     def __iter__(self) -> Iterator[tuple[Label, Folder, Mail]]:
@@ -96,10 +88,11 @@ class LabelledMail:
     def lessons(self, *, whole: bool = False) -> Iterator[tuple[str, Lesson]]:
         """With `whole`, this ends with an error if any mail could not be read, or there is none."""
         found = False
-        for identity, report, lesson in map_in_batches(
-            _lessons, self._with_sources(), lambda each: len(each[2].raw)
+        for identity, report, lesson, failures in map_in_batches(
+            _lessons, self._with_statements(), lambda each: len(each[1].raw)
         ):
             found = True
+            self.partly_read += failures
             if report:
                 self.unwrapped[report] = identity
             yield identity, lesson
@@ -153,14 +146,16 @@ class LabelledMail:
             return "not in a Junk folder (for a mailbox of only spam, name its cur/ and new/)"
         return f"{item.role.value} folder, under --{label}"
 
-    def _with_sources(self) -> Iterator[tuple[Label, Source, Mail]]:
-        sources: dict[str, Source] = {}
+    def _with_statements(self) -> Iterator[tuple[Statement, Mail]]:
+        owners: dict[str, str] = {}
         for label, folder, mail in self:
-            if folder.path not in sources:
-                origin = "-" if folder.path == "-" else os.path.abspath(folder.path)  # noqa: PTH100
-                sources[folder.path] = Source(origin, _owner(folder, Path(origin)), False)
-            is_single = folder.path in self._named and _is_single(folder, mail)
-            yield label, sources[folder.path]._replace(is_single=is_single), mail
+            origin = "-" if folder.path == "-" else os.path.abspath(folder.path)  # noqa: PTH100
+            if origin not in owners:
+                owners[origin] = _owner(folder, Path(origin))
+            if folder.path in self._named and _is_single(folder, mail):
+                yield filed(label, origin, kind="named"), mail
+            else:
+                yield filed(label, origin, owners[origin]), mail
 
 
 def learn(
@@ -175,12 +170,13 @@ def learn(
     return outcomes
 
 
-def _lessons(batch: list[tuple[Label, Source, Mail]]) -> list[tuple[str, str, Lesson]]:
+def _lessons(batch: list[tuple[Statement, Mail]]) -> list[tuple[str, str, Lesson, list[str]]]:
     lessons = []
-    for label, (origin, user, is_single), mail in batch:
+    for said, mail in batch:
         read = digest(mail.raw)
-        lesson = make_lesson(read, label, origin, mail.delivered_at, user=user, certain=is_single)
-        lessons.append((read.identity, read.wrapper_identity, lesson))
+        lesson = make_lesson(read, said, mail.delivered_at)
+        failures = [f"{mail.source}: {failure}" for failure in read.failures]
+        lessons.append((read.identity, read.wrapper_identity, lesson, failures))
     return lessons
 
 

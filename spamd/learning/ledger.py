@@ -1,107 +1,120 @@
-"""Reading and changing the training set in a store."""
+"""Reading and changing the statements in a store."""
 
+from collections import Counter
 from collections.abc import Callable, Collection
-from itertools import zip_longest
 from typing import TypeVar
 
+from spamd.bayes.tables import Example
+from spamd.learning.correction import correction
+from spamd.learning.schedule import is_small
 from spamd.learning.training_set import TrainingSet
-from spamd.store import ALL, Change, Store
-from spamd.store.records import State, encode, parse_state, state_rows, unchanged
-from spamd.store.sender_rules import Opinion, follow_marks
-
-# A batch is small and quick to write, so a steady stream of marks cannot delay it for ever.
-_BATCH = 500
+from spamd.store import ALL, Change, Found, Store
+from spamd.store.marks import read_site, sender_rows
+from spamd.store.records import State, decode, encode, parse_state, state_rows, unpack_tokens
+from spamd.store.rulings import Site, count
+from spamd.store.sender_rules import follow_marks
+from spamd.store.statements import Dossier, Message, Statement
 
 Result = TypeVar("Result")
 
 
 def read(store: Store, identities: Collection[str] | None = ALL) -> tuple[State, TrainingSet]:
-    rows = store.read(
-        {"meta": ALL, "lessons": identities, "marks": identities, "forgotten": identities}
-    )
-    state = parse_state(store, rows["meta"])
-    return state, TrainingSet.from_rows(rows, state.several_users)
+    return load(store, store.read({"meta": ALL, "statements": identities, "messages": identities}))
 
 
-def amend(
+def load(store: Store, rows: Found) -> tuple[State, TrainingSet]:
+    state, dossiers = parse_state(store, rows["meta"]), decode(rows["statements"], Dossier)
+    # Only a mark is weighed against what others say of its sender.
+    site = read_site(store, state, (each for each in dossiers.values() if each.marks))
+    return state, TrainingSet(dossiers, decode(rows.get("messages", {}), Message), site)
+
+
+def revise(
     store: Store, identities: Collection[str], editor: Callable[[TrainingSet], Result]
 ) -> Result:
-    """Apply `editor` to the part of the set that concerns these messages, and ask for a fit."""
-    while True:
-        _, before = read(store, identities)
-        after = before.copy()
-        result = editor(after)
-        after.decide_marks()
-        if write(store, before, after, urgent=True):
-            return result
+    """Apply `editor` to the part of the set that concerns these messages."""
+
+    def edit(rows: Found) -> tuple[Change, Result]:
+        state, before = load(store, rows)
+        result = editor(after := before.copy())
+        return follow(store, state, before, after, urgent=True), result
+
+    return store.update({"meta": ALL, "statements": identities, "messages": identities}, edit)
 
 
-def write(store: Store, before: TrainingSet, after: TrainingSet, *, urgent: bool = False) -> bool:
-    """Store the difference. False if someone else changed one of the same messages meanwhile.
+def differing(before: TrainingSet, after: TrainingSet) -> list[str]:
+    """The messages that have other statements or a better copy."""
+    return [
+        key
+        for key in before.dossiers.keys() | after.dossiers.keys()
+        if before.dossiers.get(key) != after.dossiers.get(key)
+        or before.messages.get(key) != after.messages.get(key)
+    ]
 
-    In that case part of it may be stored, and the caller reads the set and edits it again.
-    """
-    changed: set[str] = set()
-    for old, new in zip(before.tables().values(), after.tables().values(), strict=True):
-        changed.update(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
-    kept = {key for key in changed if any(key in rows for rows in after.tables().values())}
-    unmarked = (changed - kept) & before.marks.keys()
-    # A full Redis accepts only deletions, so they go first. The two kinds then take turns, so
-    # that a rebuild that is killed does not leave the set empty.
-    turns = list(zip_longest(batches(sorted(changed - kept - unmarked)), batches(sorted(kept))))
-    # A mark may be moving from a report to the message inside it, so marks are deleted last.
-    turns += [(keys, None) for keys in batches(sorted(unmarked))]
-    return all(
-        _write_batch(store, keys, before, after, urgent) for turn in turns for keys in turn if keys
+
+def truth_change(store: Store, before: TrainingSet, after: TrainingSet) -> Change:
+    """The change of the statements and the messages, and of the users' rules about senders."""
+    keys = differing(before, after)
+    old, new = ({k: s.dossiers[k] for k in keys if k in s.dossiers} for s in (before, after))
+    copies = {k: v for k in new if (v := after.messages.get(k)) != before.messages.get(k)}
+    gone = [*(before.messages.keys() | old.keys()) - after.dossiers.keys()]
+    change = Change(
+        delete={"statements": gone, "messages": gone},
+        put={"statements": encode(new), "messages": encode(copies)},
     )
-
-
-def batches(identities: list[str]) -> list[list[str]]:
-    return [identities[start : start + _BATCH] for start in range(0, len(identities), _BATCH)]
-
-
-def _write_batch(
-    store: Store, identities: list[str], before: TrainingSet, after: TrainingSet, urgent: bool
-) -> bool:
-    before, after = before.part(identities), after.part(identities)
-    while True:
-        state, stored = read(store, identities)
-        if stored.tables() != before.tables():
-            return False
-        if store.write(change_between(store, state, before, after, urgent=urgent)):
-            return True
-
-
-def change_between(
-    store: Store, state: State, before: TrainingSet, after: TrainingSet, *, urgent: bool = False
-) -> Change:
-    """The change to the next revision. It applies only while the store is still in `state`."""
-    change = Change(expect=at_revision(state))
-    for (table, old), new in zip(before.tables().items(), after.tables().values(), strict=True):
-        change.delete[table] = [key for key in old if key not in new]
-        if rows := encode({k: v for k, v in new.items() if old.get(k) != v}):
-            change.put[table] = rows
-    was, now = before.counts(), after.counts()
-    change.put["meta"] = state_rows(
-        revision=state.revision + 1,
-        urgent_revision=state.revision + 1 if urgent else state.urgent_revision,
-        ham=state.ham + now["ham"] - was["ham"],
-        spam=state.spam + now["spam"] - was["spam"],
-        waiting=state.waiting + after.waiting() - before.waiting(),
-    )
-    follow_marks(store, change, _opinions(before), _opinions(after))
+    follow_marks(store, change, old, new)
     return change
 
 
-def _opinions(known: TrainingSet) -> set[Opinion]:
-    """A user's mark shows their own taste, even if it teaches the site nothing."""
-    return {
-        Opinion(mark.lesson.address, judgement.by, identity, judgement.at, judgement.label)
-        for identity, mark in known.marks.items()
-        for judgement in mark.latest()
-        if not (judgement.is_operator or judgement.junks_forgery)
-    }
+def follow(
+    store: Store, state: State, before: TrainingSet, after: TrainingSet, *, urgent: bool = False
+) -> Change:
+    """The change of some statements, and of all that is derived from them.
+
+    Between two fits, a label changes only here. The caller must guard the meta table. With
+    `urgent`, even a label that the tables have just been corrected for asks for a fit at once.
+    """
+    if not (keys := differing(before, after)):
+        return Change()
+    old, new = ([each.dossier(key) for key in keys] for each in (before, after))
+    before.site, after.site = (read_site(store, state, old + new) for _ in range(2))
+    after.site.follow(old, new)
+    was, now = ({key: each.ruling(key) for key in keys} for each in (before, after))
+    moved = [k for k in keys if (was[k].label, was[k].marked) != (now[k].label, now[k].marked)]
+
+    change = truth_change(store, before, after)
+    change.put |= {"fit": sender_rows(after.site.senders), "meta": {}}
+    # One new mark corrects the tables at once. Only a fit takes anything out of them.
+    if len(taught := [key for key in moved if now[key].marked and key in after.messages]) == 1:
+        (key,) = taught
+        label, tokens = now[key].marked, unpack_tokens(after.messages[key].packed_tokens)
+        assert label
+        example = Example(tokens, label, marked=True)
+        change.put |= correction(store, example, was[key].label, after.site.several_users)
+        if not (urgent or (was[key].marked and is_small(state))):
+            moved.remove(key)
+    counts = Counter({name: getattr(state, name) for name in count([])})
+    counts.update(count(now.values()))
+    counts.subtract(count(was.values()))
+    is_urgent = moved or _moves_other_labels(before.site, after.site, new)
+    change.put["meta"] |= state_rows(
+        revision=state.revision + 1,
+        urgent_revision=state.revision + 1 if is_urgent else state.urgent_revision,
+        several_users=after.site.several_users,
+        user=after.site.user,
+        **counts,
+    )
+    return change
 
 
-def at_revision(state: State) -> dict[str, bytes]:
-    return unchanged(state_rows(revision=state.revision) if state.revision else {}, "revision")
+def _moves_other_labels(before: Site, after: Site, changed: list[Dossier]) -> bool:
+    """Whether marks on other messages may now start or stop waiting."""
+    is_taste = any(mark.may_be_taste for dossier in changed for mark in dossier.marks)
+    return before.several_users != after.several_users or any(
+        before.why_waiting(mark, address) != after.why_waiting(mark, address)
+        for address in before.senders
+        # Nobody waits once two users junk a sender, so a few names are enough.
+        for name in [*before.senders[address]["spam"]][:3]
+        for mark in [Statement("mark", "spam", name, may_be_taste=is_taste)]
+        if name
+    )

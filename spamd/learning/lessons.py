@@ -1,47 +1,43 @@
-"""Making a lesson from a message, and choosing among copies of one message. No I/O."""
+"""Making a lesson from a message, and one lesson from several copies of it. No I/O."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from spamd.base.text import printable
 from spamd.bayes.score import Label
 from spamd.message import TOKENISER_VERSION, Digest, Tokens
-from spamd.message.facts import Facts
-from spamd.store.records import SYNCED_ORIGIN, Lesson, Vote, pack_tokens, unpack_tokens
+from spamd.message.addresses import mailboxes
+from spamd.store.records import pack_tokens
+from spamd.store.statements import Dossier, Kind, Message, Statement
 
 DAY = 86400
 # A time before 1980 comes from a clock that was never set.
 _EARLIEST_LIKELY = 10 * 365 * DAY
 
 
-def make_lesson(
-    digest: Digest,
-    label: Label,
-    origin: str,
-    stored_at: float | None,
-    *,
-    user: str = "",
-    synced: bool = False,
-    certain: bool = False,
-) -> Lesson:
-    """`stored_at` is the mailbox's delivery time, and `user` is the owner of the mailbox."""
+class Lesson(NamedTuple):
+    """A message, with what is newly said about it."""
+
+    message: Message
+    dossier: Dossier
+
+
+def make_lesson(digest: Digest, said: Statement, stored_at: float | None = None) -> Lesson:
+    """`stored_at` is the mailbox's delivery time."""
+    delivered_at = delivery_time(digest.received_at, stored_at, time.time())
     return Lesson(
-        label,
-        delivery_time(digest.received_at, stored_at, time.time()),
-        TOKENISER_VERSION,
-        pack_tokens(digest.tokens),
-        printable(origin),
-        subject=digest.subject,
-        sender=digest.sender,
-        address=_author(digest),
-        appearance=digest.appearance,
-        votes=(Vote(printable(user), label, synced),) if user else (),
-        certain=certain,
-        trusted=b" note=trusted" in digest.status,
+        Message(pack_tokens(digest.tokens), TOKENISER_VERSION, delivered_at, digest.appearance),
+        Dossier(digest.subject, digest.sender, _author(digest), (said,)),
     )
+
+
+def filed(label: Label, folder: str, owner: str = "", kind: Kind = "folder") -> Statement:
+    """A folder with no known owner is the operator's."""
+    return Statement(kind, label, printable(owner), not owner, printable(folder))
 
 
 def _author(digest: Digest) -> str:
@@ -49,11 +45,7 @@ def _author(digest: Digest) -> str:
         return "".join(digest.facts.authors[:1])
     # The record of a verdict has only the decoded From field. Its name may now look like an
     # address, but the real one comes last.
-    return "".join(Facts(f"From: {digest.sender}\n".encode()).authors[-1:])
-
-
-def synced_origin(user: str, folder: str = "") -> str:
-    return f"{SYNCED_ORIGIN}{user}>: {folder}"
+    return "".join(each.address for each in mailboxes(digest.sender.encode())[-1:])
 
 
 def delivery_time(received_at: float | None, stored_at: float | None, now: float) -> float:
@@ -65,36 +57,42 @@ def delivery_time(received_at: float | None, stored_at: float | None, now: float
     return next((moment for moment in known if moment <= now + DAY), min(known, default=now))
 
 
-def preferred(one: Lesson, other: Lesson) -> Lesson:
-    """Of two copies of one message, choose the same one whichever came first."""
-    best = min(
-        one,
-        other,
-        key=lambda c: (
-            -c.tokeniser,
-            not c.appearance,
-            c.delivered_at < _EARLIEST_LIKELY,
-            c.delivered_at,
-            c.packed_tokens,
-        ),
-    )
-    return replace(best, trusted=one.trusted or other.trusted)
+def preferred(one: Message, other: Message, marked: str = "") -> Message:
+    """Of two copies, choose the same one whichever came first. `marked` is an appearance."""
+
+    def age(copy: Message) -> tuple[bool, float]:
+        return copy.delivered_at < _EARLIEST_LIKELY, copy.delivered_at
+
+    def rank(copy: Message) -> tuple[object, ...]:
+        was_seen = bool(marked) and copy.appearance == marked
+        return not was_seen, -copy.tokeniser, not copy.appearance, age(copy), copy.packed_tokens
+
+    return replace(min(one, other, key=rank), delivered_at=min(one, other, key=age).delivered_at)
 
 
-def describe(lesson: Lesson) -> tuple[str, str]:
-    """The subject and sender. Store format 1 kept neither, but the clues hold their words."""
-    if lesson.subject or lesson.sender:
-        return lesson.subject, lesson.sender
-    clues = [clue.partition(":") for clue in unpack_tokens(lesson.packed_tokens).clues]
-    subject, sender = (
-        " ".join(word for kind, _, word in clues if kind == wanted and word.isalnum())
-        for wanted in ("subject", "from")
-    )
-    return subject, sender
+def gather(
+    copies: Iterable[tuple[str, Lesson]],
+) -> tuple[dict[str, Lesson], Counter[tuple[str, Label]]]:
+    """One lesson for each identity, and the number of copies with each identity and label."""
+    lessons: dict[str, Lesson] = {}
+    said: defaultdict[str, list[Statement]] = defaultdict(list)
+    for identity, copy in copies:
+        said[identity] += copy.dossier.statements
+        known = lessons.get(identity, copy)
+        lessons[identity] = known._replace(message=preferred(known.message, copy.message))
+    for identity, (message, dossier) in lessons.items():
+        lessons[identity] = Lesson(message, dossier.with_live(_one_each(said[identity])))
+    return lessons, Counter((key, each.label) for key, found in said.items() for each in found)
 
 
-def count_labels(lessons: Iterable[Lesson]) -> Counter[Label]:
-    return Counter(lesson.label for lesson in lessons)
+def _one_each(said: list[Statement]) -> Iterable[Statement]:
+    """Each person says what most of their folders do. A tie means that it was copied to Junk."""
+    folders: defaultdict[tuple[Kind, str], set[Statement]] = defaultdict(set)
+    for each in said:
+        folders[each.kind, each.by].add(each)
+    for _, found in sorted(folders.items()):
+        label = "ham" if 2 * sum(each.label == "ham" for each in found) > len(found) else "spam"
+        yield min((each for each in found if each.label == label), key=lambda each: each.how)
 
 
 def is_newsletter(tokens: Tokens) -> bool:

@@ -1,83 +1,59 @@
 """People's corrections: making them, listing them and undoing them."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from itertools import takewhile
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 from spamd.base.settings import Settings
 from spamd.base.text import printable
 from spamd.bayes.score import Label
-from spamd.bayes.tables import Example
 from spamd.bayes.verdict import Verdict
 from spamd.filter import Filter
 from spamd.learning import ledger
-from spamd.learning.correction import correction
-from spamd.learning.findings import read_site
 from spamd.learning.lessons import is_newsletter, make_lesson
-from spamd.learning.restraint import Restraint
 from spamd.learning.schedule import is_small, survey
 from spamd.learning.trainer import Trainer
-from spamd.learning.training_set import TrainingSet
+from spamd.learning.training_set import Choice, TrainingSet
 from spamd.message import Digest
-from spamd.store import ALL, Store, Table
+from spamd.store import ALL, Change, Found, Store, Wanted
 from spamd.store.marks import read_marks
-from spamd.store.people import same_person
+from spamd.store.pace import Step, bulk_move, earlier_steps, with_step
+from spamd.store.people import Person
 from spamd.store.recent import Recent
-from spamd.store.records import (
-    OPERATORS_MEANS,
-    SCORING_TABLES,
-    Forgotten,
-    Hold,
-    Judgement,
-    Lesson,
-    Mark,
-    Standing,
-    decode,
-    decode_tables,
-    parse_state,
-    read_checked,
-    read_state,
-    require_tables,
-    state_rows,
-    unchanged,
-)
+from spamd.store.records import decode, encode, read_checked, read_state
+from spamd.store.rulings import Ruling, Standing, WhyWaiting
+from spamd.store.statements import Dossier, Kind, Statement, latest
 
-MarkOutcome = Literal["marked", "already marked", "reversed"]
+Result = TypeVar("Result")
+
+REASONS: dict[WhyWaiting | None, str] = {
+    "bulk": "part of a bulk move",
+    "sender": "other users keep this sender's mail",
+    "taste": "only this user junks this newsletter, which is now blocked for them",
+}
 
 
 class Marked(NamedTuple):
-    outcome: MarkOutcome
+    outcome: Literal["marked", "already marked", "reversed"]
     before: Verdict
     after: Verdict
-    # "holds" if the whole site now follows this judgement, and otherwise why it does not.
     standing: Standing
-    # If it waits, the reason.
-    waits: Hold
+    why_waiting: WhyWaiting | None
 
 
 class Entry(NamedTuple):
-    """One person's latest judgement of one message."""
+    """One mark, as it is listed."""
 
     identity: str
     subject: str
     sender: str
-    judgement: Judgement
-    standing: Standing
-
-    @property
-    def holds(self) -> bool:
-        return self.standing == "holds"
-
-
-class _Context(NamedTuple):
-    """A new judgement with the hold that the other marks give it, and what it means for them."""
-
-    judgement: Judgement
-    several_users: bool = False
-    changes_others: bool = False
+    mark: Statement
+    # None if the same person has marked the message again since.
+    standing: Standing | None
+    why_waiting: WhyWaiting | None
 
 
 class Marker:
@@ -97,185 +73,176 @@ class Marker:
         by: str,
         how: str,
         verdict_id: str = "",
-        operator: bool | None = None,
+        operator: bool = False,
     ) -> Marked:
-        """Unless `operator` says otherwise, `how` tells whether the operator or a user made it."""
         if self._fits and survey(self._store)[1]:
             self._trainer.refit()
         (before,) = self._filter.judge([digest])
-        is_operator = how in OPERATORS_MEANS if operator is None else operator
         verdict_id = verdict_id or digest.stamped_id
-        judgement = Judgement(
-            label, printable(by), printable(how), time.time(), is_operator,
+        mark = Statement(
+            "mark", label, printable(by), operator, printable(how), time.time(),
             digest.appearance, printable(verdict_id),
-            junks_forgery=label == "spam" and self._was_forged(digest, verdict_id),
         )  # fmt: skip
-        lesson = make_lesson(digest, label, "mark", None)
-        context = _Context(judgement) if is_operator else self._context(digest, lesson, judgement)
-        while (result := self._try_mark(digest, lesson, context)) is None:
-            pass
-        outcome, mark = result
+        if label == "spam" and not operator:
+            mark = self._qualified(mark, digest._replace(stamped_id=verdict_id))
+        # Every change of statements changes the meta table, which so guards all that is read.
+        wanted: Wanted = {"meta": ALL, "people": [mark.person.name]}
+        was, now = self._store.update(wanted, lambda rows: self._add(mark, digest, rows))
         if self._fits and is_small(read_state(self._store)):
             self._trainer.refit_if_due()
-        own = next(j for j in mark.latest() if j.has_author_of(judgement))
-        standing = standing_of(own, mark)
-        waits = own.hold if standing == "waits" else ""
-        return Marked(outcome, before, self._filter.judge([digest])[0], standing, waits)
-
-    def withdraw(self, identities: str | Collection[str], by: str) -> int:
-        """A user's `forget`: take back only their own marks and folder labels."""
-
-        def own(known: TrainingSet) -> int:
-            before = known.copy()
-            known.withdraw_votes(lambda vote: bool(vote.by) and same_person(vote.by, by))
-            known.withdraw_judgements(lambda _, j: not j.is_operator and same_person(j.by, by))
-            return sum(before.part([key]) != known.part([key]) for key in keys)
-
-        keys = [identities] if isinstance(identities, str) else identities
-        return self.amend(keys, own)
-
-    def forget(self, identities: Collection[str], by: str = "") -> int:
-        """The operator's `forget`: remove messages whatever taught them. Returns how many."""
-        return self.amend(
-            identities, lambda known: sum(known.forget(key, printable(by)) for key in identities)
+        own = next(filter(mark.has_author_of, reversed(now.standings)))
+        is_repeat = was.marked == label or own in was.standings
+        return Marked(
+            "already marked" if is_repeat else "reversed" if was.marked else "marked",
+            before,
+            self._filter.judge([digest])[0],
+            now.standings[own],
+            now.why_waiting.get(own),
         )
 
-    def forgotten(self) -> dict[str, Forgotten]:
-        return decode(read_checked(self._store, {"forgotten": ALL})["forgotten"], Forgotten)
+    def overrule(self, labels: Mapping[str, Label], *, by: str, how: str) -> int:
+        """Mark known messages as the operator, to approve marks or answer doubts."""
+
+        def mark(known: TrainingSet) -> int:
+            for identity, message in known.messages.items():
+                said = _by_operator("mark", labels[identity], by, how)
+                if known.dossier(identity).live:
+                    known.say(identity, replace(said, appearance=message.appearance))
+            return len(known.dossiers)
+
+        return self._revise(labels, mark)
+
+    def drop(self, marks: Collection[Entry], *, by: str, how: str) -> int:
+        """These marks will never teach. Each still holds for the person who made it."""
+
+        def refuse(known: TrainingSet) -> int:
+            found = [each for each in marks if each.mark in known.dossier(each.identity).marks]
+            for each in found:
+                said = _by_operator("drop", each.mark.label, by, how)
+                known.say(each.identity, replace(said, whose=each.mark.by))
+            return len(found)
+
+        return self._revise({each.identity for each in marks}, refuse)
+
+    def forget(self, identities: Collection[str], by: str = "") -> int:
+        """The operator's `forget`: set aside all that was said. Returns how many messages."""
+
+        def set_aside(known: TrainingSet) -> int:
+            found = {key: each.live for key, each in known.dossiers.items() if each.live}
+            for identity, live in found.items():
+                label = known.ruling(identity).label or live[-1].label
+                known.say(identity, _by_operator("forget", label, by, "forget"))
+            return len(found)
+
+        return self._revise(identities, set_aside)
 
     def restore(self, identities: Collection[str]) -> int:
-        """Undo the operator's `forget` of these messages."""
+        return self._revise(identities, lambda known: sum(map(known.restore, identities)))
 
-        def bring_back(known: TrainingSet) -> int:
-            gone = list(known.forgotten)
-            for identity in gone:
-                known.restore(identity)
-            return len(gone)
+    def withdraw(self, identities: Collection[str], by: str) -> int:
+        """A user's `forget`: take back their own marks and labels. Returns how many messages."""
 
-        return self.amend(identities, bring_back)
+        def is_own(_: str, said: Statement) -> bool:
+            return not said.is_operator and Person.called(by).is_called(said.by)
 
-    def entries(self) -> list[Entry]:
-        return entries(self._store)
+        return self._revise(
+            identities, lambda known: sum(known.withdraw(is_own, [k]) > 0 for k in identities)
+        )
 
-    def undo(self, chosen: Callable[[str, Judgement], bool], labels_of: str = "") -> int:
-        """Withdraw the judgements `chosen` by identity and content. Returns how many.
+    def undo(self, chosen: Choice, identities: Collection[str] | None = ALL) -> int:
+        """Withdraw the chosen statements, and return how many. On ALL messages, this runs a fit."""
+        if identities is None:
+            return self._trainer.edit(lambda known: known.withdraw(chosen))
+        return self._revise(identities, lambda known: known.withdraw(chosen))
 
-        Each message goes back to the mark before, or to its folder's label, or is forgotten.
-        The folder labels of the user `labels_of` go too, and that always runs a fit.
-        """
-        if labels_of:
-            return self._trainer.edit(
-                lambda known: (
-                    known.withdraw_judgements(chosen)
-                    + known.withdraw_votes(lambda v: v.synced and same_person(v.by, labels_of))
-                )
-            )
-        marks = _brief_marks(self._store).items()
-        identities = [key for key, mark in marks if any(chosen(key, j) for j in mark.judgements)]
-        return self.amend(identities, lambda known: known.withdraw_judgements(chosen))
-
-    def amend(self, identities: Collection[str], editor: Callable[[TrainingSet], int]) -> int:
-        """Edit what is known of these messages, and fit the tables or ask for that."""
-        count = ledger.amend(self._store, identities, editor)
-        if self._fits:
-            self._trainer.refit_if_due()
-        return count
+    def reinstate(self, withdrawn: TrainingSet) -> None:
+        self._revise(withdrawn.dossiers, lambda known: known.merge(withdrawn))
 
     def refit_if_due(self) -> None:
         self._trainer.refit_if_due()
 
-    def _was_forged(self, digest: Digest, verdict_id: str) -> bool:
-        sender = verdict_id and self._recent.evidence_about(digest._replace(stamped_id=verdict_id))
-        return bool(sender and sender.forged)
+    def _revise(
+        self, identities: Collection[str], editor: Callable[[TrainingSet], Result]
+    ) -> Result:
+        result = ledger.revise(self._store, identities, editor)
+        if self._fits:
+            self._trainer.refit_if_due()
+        return result
 
-    def _context(self, digest: Digest, lesson: Lesson, judgement: Judgement) -> _Context:
-        identity, marks = digest.identity, _brief_marks(self._store)
-        earlier = marks[identity].judgements if identity in marks else []
-        marks[identity] = Mark(lesson, "", [*earlier, judgement], 0)
-        site = read_site(self._store, {mark.lesson.address for mark in marks.values()})
-        several = site.has_several_users(marks.values())
-        junks_sender = judgement.label == "spam" and not judgement.junks_forgery
-        if junks_sender and is_newsletter(digest.tokens):
-            # The site's only known user must get the correction at once. Their own rule about the
-            # sender gives it to them, but only if mail reaches them under this name.
-            is_addressed = any(same_person(judgement.by, to) for to in digest.facts.recipients)
-            judgement = replace(judgement, may_be_taste=several or is_addressed)
-            marks[identity] = Mark(lesson, "", [*earlier, judgement], 0)
-        held = Restraint(site, marks).marks()
-        judgement = held.pop(identity).judgements[-1]
-        return _Context(judgement, several, any(held[key] is not marks[key] for key in held))
+    def _qualified(self, mark: Statement, digest: Digest) -> Statement:
+        """A user's spam mark, with what it may mean about the sender."""
+        sender = self._recent.evidence_about(digest) if digest.stamped_id else None
+        if sender and sender.forged:
+            return replace(mark, junks_forgery=True)
+        if not is_newsletter(digest.tokens):
+            return mark
+        # The site's only known user must get the correction at once. Their own rule about the
+        # sender gives it to them, but only if mail reaches them under this name.
+        state = read_state(self._store)
+        is_alone = not state.several_users and mark.person.is_called(state.user or mark.by)
+        is_addressed = any(map(mark.person.is_called, digest.facts.recipients))
+        return replace(mark, may_be_taste=is_addressed or not is_alone)
 
-    def _try_mark(
-        self, digest: Digest, lesson: Lesson, context: _Context
-    ) -> tuple[MarkOutcome, Mark] | None:
-        """Returns None if another writer got in first."""
-        judgement = context.judgement
-        identity, label, tokens = digest.identity, judgement.label, digest.tokens.distinct()
-        keys = [identity, *filter(None, [digest.wrapper_identity])]
-        wanted: dict[Table, Collection[str] | None] = {"meta": ALL, "present": SCORING_TABLES}
-        wanted |= {"lessons": keys, "marks": keys, "good": tokens, "bad": tokens}
-        rows = self._store.read(wanted)
-        state = parse_state(self._store, rows["meta"])
-        require_tables(self._store, state, rows["present"])
-        before = TrainingSet.from_rows(rows, state.several_users or context.several_users)
-        earlier = before.marks.get(identity)
-        if earlier and _is_repeat(judgement, earlier):
-            return "already marked", earlier
+    def _add(
+        self, mark: Statement, digest: Digest, rows: Found
+    ) -> tuple[Change, tuple[Ruling, Ruling]]:
+        """The change that adds a mark, and the message's ruling before and after it."""
+        identity, name = digest.identity, mark.person.name
+        pace = decode(rows["people"], list[Step]).get(name, [])
+        steps = [] if mark.is_operator else earlier_steps(pace, mark)
+        keys = [identity, digest.wrapper_identity, *(step.identity for step in steps)]
+        found = self._store.read({"statements": keys, "messages": [identity]})
+        state, before = ledger.load(self._store, rows | found)
+        was = before.ruling(identity)
+        if _is_repeat(mark, before.dossier(identity)):
+            return Change(), (was, was)
 
         after = before.copy()
+        steps = [s for s in steps if s.identity != identity and _stands(s, before)]
+        for step in (run := bulk_move(steps, mark)):
+            dossier = after.dossiers[step.identity]
+            after.dossiers[step.identity] = dossier.with_live(
+                replace(each, in_bulk=True) if (each.at, each.by) == step[:2] else each
+                for each in dossier.live
+            )
+        lesson = make_lesson(digest, replace(mark, in_bulk=bool(run)))
         after.unwrap(digest.wrapper_identity, identity, lesson)
-        after.judge(identity, lesson, judgement, state.revision + 1)
-        mark, was = after.marks[identity], before.label_of(identity)
-        taught = earlier.lesson.label if earlier and earlier.holds else None
-        teaches = mark.lesson.label if mark.holds else None
-        # Only a fit takes out of the tables what an earlier mark put in.
-        takes_back = taught not in (None, teaches) and (is_small(state) or not teaches)
-        urgent = context.changes_others or takes_back
-        change = ledger.change_between(self._store, state, before, after, urgent=urgent)
-        change.expect |= unchanged(rows["meta"], "generation")
-        meta = change.put["meta"] | state_rows(several_users=after.several_users)
-        if teaches and teaches != taught:
-            example = Example(digest.tokens, teaches, marked=True)
-            change.put |= correction(state, decode_tables(rows), example, was)
-        change.put["meta"] |= meta
-        if not self._store.write(change):
-            return None
-        return "already marked" if taught == label else "reversed" if taught else "marked", mark
+        after.learn(identity, lesson)
+        change = ledger.follow(self._store, state, before, after)
+        if not mark.is_operator:
+            change.put["people"] = encode({name: with_step(pace, mark, identity)})
+        return change, (was, after.ruling(identity))
 
 
-def count_marks(store: Store) -> int:
-    return len(store.keys("marks"))
-
-
-def entries(store: Store) -> list[Entry]:
-    """Each person's latest judgement of each message, newest first."""
+def entries(store: Store, *, with_replaced: bool = False) -> list[Entry]:
+    """Each person's last mark on each message, newest first."""
     found = [
-        Entry(identity, mark.subject, mark.lesson.sender, each, standing_of(each, mark))
-        for identity, mark in _brief_marks(store).items()
-        for each in mark.latest()
+        Entry(key, d.subject, d.sender, mark, r.standings.get(mark), r.why_waiting.get(mark))
+        for key, (d, r) in read_marks(store).items()
+        for mark in (d.marks if with_replaced else r.standings)
     ]
-    return sorted(found, key=lambda entry: -entry.judgement.at)
+    return sorted(found, key=lambda entry: -entry.mark.at)
 
 
-def standing_of(judgement: Judgement, mark: Mark) -> Standing:
-    if judgement.hold == "dropped" and not mark.holds:
-        return "dropped"
-    return mark.standing if judgement.label == mark.lesson.label else "outvoted"
+def waiting_marks(store: Store) -> list[Entry]:
+    return [entry for entry in entries(store) if entry.standing == "waits"]
 
 
-def _is_repeat(judgement: Judgement, mark: Mark) -> bool:
+def forgotten(store: Store) -> dict[str, Dossier]:
+    dossiers = decode(read_checked(store, {"statements": ALL})["statements"], Dossier)
+    return {identity: each for identity, each in dossiers.items() if each.forgotten}
+
+
+def _by_operator(kind: Kind, label: Label, by: str, how: str) -> Statement:
+    return Statement(kind, label, printable(by), True, how, time.time())
+
+
+def _stands(step: Step, known: TrainingSet) -> bool:
+    marks = latest(known.dossier(step.identity).marks)
+    return any((mark.at, mark.by) == step[:2] for mark in marks)
+
+
+def _is_repeat(mark: Statement, dossier: Dossier) -> bool:
     """Whether this person has said the same about the same copy, and nobody has disagreed since."""
-    agreeing = takewhile(lambda j: j.label == judgement.label, reversed(mark.judgements))
-    return any(
-        j.has_author_of(judgement) and j.appearance == judgement.appearance for j in agreeing
-    )
-
-
-def _brief_marks(store: Store) -> dict[str, Mark]:
-    """All marks, without their tokens. They are read in batches, to keep a worker small."""
-    read_state(store)  # Refuses a newer format.
-    return {
-        identity: replace(mark, lesson=replace(mark.lesson, packed_tokens=b""))
-        for batch in ledger.batches(store.keys("marks"))
-        for identity, mark in read_marks(store, batch).items()
-    }
+    agreeing = takewhile(lambda each: each.label == mark.label, reversed(dossier.marks))
+    return any(each.has_author_of(mark) and each.appearance == mark.appearance for each in agreeing)

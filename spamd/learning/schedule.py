@@ -1,7 +1,7 @@
 """When the tables must be fitted again."""
 
 from spamd.store import ALL, Store, Table
-from spamd.store.records import SCORING_TABLES, State, parse_state
+from spamd.store.records import SCORING_TABLES, OlderFormat, State, parse_state
 
 # A run of marks with one label skews small tables, and those are also quick to fit again.
 SMALL_SET = 2000
@@ -21,10 +21,13 @@ def is_small(state: State) -> bool:
 
 def fit_is_due(store: Store) -> bool:
     """Whether a fit should not wait for its regular time. This costs one small read."""
-    state, lost = survey(store)
+    try:
+        state, lost = survey(store)
+    except OlderFormat:
+        return True  # A fit begins with the upgrade.
     return (
         bool(lost)
         or state.has_older_formula
-        or state.urgent_revision > state.fitted_revision
+        or state.is_fit_urgent
         or (is_small(state) and state.needs_fit and state.marks_since_fit >= MARKS_PER_FIT)
     )

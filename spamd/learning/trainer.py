@@ -4,31 +4,28 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar
+from functools import partial
+from typing import Literal, TypeVar
 
 from spamd.base.settings.schema import TrainingSettings
 from spamd.bayes.score import FORMULA, Method
 from spamd.learning import fitting, ledger
-from spamd.learning.copies import Copies
-from spamd.learning.correction import catch_up
-from spamd.learning.findings import synced_accounts
-from spamd.learning.restraint import Site
+from spamd.learning.lessons import Lesson, gather
 from spamd.learning.schedule import fit_is_due, survey
-from spamd.learning.training_set import Outcome, TrainingSet
+from spamd.learning.training_set import TrainingSet
 from spamd.message import TOKENISER_VERSION
-from spamd.store import ALL, Change, Store, StoreError
-from spamd.store.marks import read_marks
-from spamd.store.records import (
-    Lesson,
-    State,
-    encode_tables,
-    parse_state,
-    read_state,
-    state_rows,
-    unchanged,
-)
+from spamd.store import ALL, Change, Found, Store, StoreError, Wanted
+from spamd.store.addresses import canonical
+from spamd.store.marks import sender_rows
+from spamd.store.records import State, decode, encode_tables, read_state, state_rows
+from spamd.store.rulings import Site, by_folders, count
+from spamd.store.statements import Dossier
+from spamd.store.upgrade import upgrade
 
 Result = TypeVar("Result")
+Outcome = Literal[
+    "learned", "already known", "relabelled", "marked otherwise", "outvoted", "too old"
+]
 
 
 class Trainer:
@@ -38,7 +35,7 @@ class Trainer:
 
     def train(
         self,
-        lessons: Mapping[str, Lesson] | Iterable[tuple[str, Lesson]],
+        copies: Mapping[str, Lesson] | Iterable[tuple[str, Lesson]],
         *,
         rebuild: bool = False,
         unwrapped: Mapping[str, str] | None = None,
@@ -48,30 +45,35 @@ class Trainer:
         `rebuild` first removes what `train` taught before. `unwrapped` maps the identity of each
         report among the mail to that of the message inside it.
         """
-        copies = Copies(lessons.items() if isinstance(lessons, Mapping) else lessons)
+        lessons, seen = gather(copies.items() if isinstance(copies, Mapping) else copies)
 
         def add(known: TrainingSet) -> Counter[Outcome]:
             for report, original in (unwrapped or {}).items():
-                known.unwrap(report, original, copies.lessons[original])
+                known.unwrap(report, original, lessons[original])
             if rebuild:
-                known.withdraw_votes(lambda vote: not vote.synced)
-                known.lessons = {k: v for k, v in known.lessons.items() if not fitting.is_report(v)}
-                known.marks = {
-                    k: v for k, v in known.marks.items() if not fitting.is_report(v.lesson)
-                }
-            outcomes = {key: known.add(key, lesson) for key, lesson in copies.lessons.items()}
+                known.withdraw(lambda _, each: each.kind in ("folder", "named"))
+            before = {identity: known.ruling(identity).label for identity in lessons}
+            for identity, lesson in lessons.items():
+                known.learn(identity, lesson)
             self._trim(known)
-            return copies.further + Counter(
-                outcome if known.label_of(identity) or outcome == "trusted" else "too old"
-                for identity, outcome in outcomes.items()
-            )
+            outcomes = Counter[Outcome]()
+            for (identity, label), number in seen.items():
+                was, now = before[identity], known.ruling(identity).label
+                if now == label:
+                    outcomes["already known"] += number - (was != now)
+                    outcomes["relabelled" if was else "learned"] += was != now
+                elif by_folders(known.dossier(identity).filed) == label:
+                    outcomes["marked otherwise"] += number
+                else:
+                    outcomes["outvoted" if now else "too old"] += number
+            return +outcomes
 
         return self.edit(add, self._settings.method)
 
     def refit(self) -> None:
         """Fit the tables again if they are not those of the present training set."""
-        state, lost = survey(self.store)
-        if state.needs_fit or lost:
+        upgrade(self.store)
+        if self._is_behind():
             self.edit(lambda known: None)
 
     def refit_if_due(self) -> None:
@@ -79,98 +81,121 @@ class Trainer:
             self.refit()
 
     def edit(self, editor: Callable[[TrainingSet], Result], method: Method | None = None) -> Result:
-        """Apply `editor` to the training set and fit the result. `editor` may be run again."""
+        """Apply `editor` to the whole set, and store the result together with its tables.
+
+        If that fails, the statements and the tables stay as they were. `editor` may be run again.
+        """
         while True:
             state, before = ledger.read(self.store)
-            after = before.copy()
-            result = editor(after)
-            if not (before.lessons or after.lessons) and state.ham + state.spam > len(before.marks):
-                raise StoreError(
-                    f"{self.store.location} has lost its lessons table:"
-                    " restore a backup with spamd import, or train on your mailboxes again"
-                )
-            self._settle(after)
-            if ledger.write(self.store, before, after):
-                break
-        self._correct_state(state, before, after.several_users, method or state.method)
-        del before, after
-        if read_state(self.store).needs_fit:
-            self._fit()
-        return result
+            if self._make_room(before):
+                continue
+            result = editor(after := before.copy())
+            self._trim(after)
+            self._refuse_if_lost(state, before, after)
+            after.site = Site.of(after.dossiers.values(), len(self.store.keys("sync")))
+            chosen = method or state.method
+            is_same = (chosen, after.site.several_users) == (state.method, state.several_users)
+            if is_same and not (ledger.differing(before, after) or self._is_behind()):
+                return result
+            if self._fit(state, before, after, chosen):
+                self._catch_up(state, after)
+                return result
+
+    def _is_behind(self) -> bool:
+        state, lost = survey(self.store)
+        return state.needs_fit or bool(lost)
 
     def _trim(self, known: TrainingSet) -> None:
         known.trim(self._settings.max_per_class, self._settings.max_marks)
 
-    def _settle(self, known: TrainingSet) -> Site:
-        self._trim(known)
-        site = Site.from_lessons(known.lessons.values(), synced_accounts(self.store))
-        known.restrain(site)
-        return site
+    def _make_room(self, known: TrainingSet) -> bool:
+        """Delete what is already past the bounds, which even a full Redis allows."""
+        self._trim(within := known.copy())
+        gone = [k for k, v in known.dossiers.items() if k not in within.dossiers and not v.marks]
+        gone = [key for key in gone if key in known.messages]
 
-    def _correct_state(
-        self, read: State, known: TrainingSet, several: bool, method: Method
-    ) -> None:
-        """Start a new revision if the tables need a fit for any reason but a change of the set.
+        def delete(rows: Found) -> tuple[Change, None]:
+            state, now = ledger.load(self.store, rows)
+            keys = [key for key, each in now.dossiers.items() if each == known.dossiers[key]]
+            left = {k: getattr(state, k) - n for k, n in count(map(now.ruling, keys)).items()}
+            meta = state_rows(revision=state.revision + 1, **left)
+            return Change(delete={"statements": keys, "messages": keys}, put={"meta": meta}), None
 
-        `read` was read together with `known`, so their counts differ only if rows have been lost.
-        """
-        counts = known.counts()
-        missing = {
-            "ham": read.ham - counts["ham"],
-            "spam": read.spam - counts["spam"],
-            "waiting": read.waiting - known.waiting(),
-        }
-        while True:
-            state, lost = survey(self.store)
-            is_right = (method, several) == (state.method, state.several_users)
-            has_findings = self.store.read({"present": ["fit"]})["present"] or not counts
-            if (
-                is_right
-                and has_findings
-                and not (lost or state.has_older_formula or any(missing.values()))
-            ):
-                return
-            right = {name: max(getattr(state, name) - count, 0) for name, count in missing.items()}
-            meta = state_rows(
-                revision=state.revision + 1, method=method, several_users=several, **right
+        if gone:
+            self.store.update({"meta": ALL, "statements": gone}, delete)
+        return bool(gone)
+
+    def _refuse_if_lost(self, state: State, before: TrainingSet, after: TrainingSet) -> None:
+        # While a fit is due, the counts may be out of date.
+        had_folders = state.ham + state.spam > state.marks and not state.is_fit_urgent
+        is_damaged = before.dossiers.keys() != before.messages.keys()
+        found = (v.filed for s in (before, after) for k, v in s.dossiers.items() if k in s.messages)
+        if (had_folders or is_damaged) and not any(found):
+            raise StoreError(
+                f"{self.store.location} has lost its lessons:"
+                " restore a backup with spamd import, or train on your mailboxes again"
             )
-            if self.store.write(Change(ledger.at_revision(state), put={"meta": meta})):
-                return
 
-    def _fit(self) -> None:
-        state, known = ledger.read(self.store)
-        tables, findings = fitting.fit(known, self._settle(known), state.method)
-        counts, in_force = known.counts(), known.in_force().values()
-        change = Change(replace=encode_tables(tables) | {"fit": findings.rows()})
-        change.put["meta"] = state_rows(
+    def _fit(self, state: State, before: TrainingSet, after: TrainingSet, method: Method) -> bool:
+        """False if someone else has fitted meanwhile, or has changed one of the same messages."""
+        rulings = after.rulings()
+        tables, findings = fitting.fit(after, rulings, method)
+        counts, learned = count(rulings.values()), fitting.learned(after, rulings)
+        rows = encode_tables(tables)
+        rows["fit"] = findings.rows() | sender_rows(after.site.senders)
+        meta = state_rows(
+            **counts,
+            method=method,
+            several_users=after.site.several_users,
+            user=after.site.user,
             generation=secrets.token_hex(8),
             fitted_revision=state.revision,
             fitted_at=time.time(),
-            fitted_method=state.method,
+            fitted_method=method,
             fitted_formula=FORMULA,
             fitted_ham=counts["ham"],
             fitted_spam=counts["spam"],
             good_length=len(tables.good),
             bad_length=len(tables.bad),
             marks_since_fit=0,
-            older_tokeniser=sum(lesson.tokeniser < TOKENISER_VERSION for lesson in in_force),
+            older_tokeniser=sum(after.messages[k].tokeniser < TOKENISER_VERSION for k in learned),
             doubted=len(findings.doubts),
-            reports=sum(map(fitting.is_report, in_force)),
         )
         del tables
-        # Marks made during the fit corrected the old tables, and must correct these too.
-        if self._publish(change, state.revision) and read_state(self.store).needs_fit:
-            for identity, mark in read_marks(self.store).items():
-                if mark.revision > state.revision:
-                    catch_up(self.store, identity, known.label_of(identity))
+        keys = ledger.differing(before, after)
+        read = {key: before.dossiers[key] for key in keys if key in before.dossiers}
 
-    def _publish(self, change: Change, revision: int) -> bool:
-        while True:
-            meta = self.store.read({"meta": ALL})["meta"]
-            state = parse_state(self.store, meta)
-            # A quicker trainer has fitted a set that includes ours, or the store was wiped.
-            if not state.fitted_revision < revision <= state.revision:
-                return False
-            change.expect = unchanged(meta, "fitted_revision")
-            if self.store.write(change):
-                return True
+        def publish(found: Found) -> tuple[Change, bool]:
+            now = read_state(self.store)
+            is_overtaken = (now.fitted_at, now.fitted_revision) != (
+                state.fitted_at,
+                state.fitted_revision,
+            )
+            if is_overtaken or decode(found["statements"], Dossier) != read:
+                return Change(), False
+            change = ledger.truth_change(self.store, before, after)
+            change.replace, change.put["meta"] = rows, meta
+            return change, True
+
+        # Marks on other messages are left unguarded, so that a stream of them starves nobody.
+        changed = (each.dossier(key) for key in keys for each in (before, after))
+        guarded: Wanted = {
+            "meta": ["fitted_at", "fitted_revision"],
+            "statements": keys,
+            "tastes": {canonical(dossier.address) for dossier in changed if dossier.marks},
+        }
+        return self.store.update(guarded, publish)
+
+    def _catch_up(self, state: State, fitted: TrainingSet) -> None:
+        """Marks made during the fit corrected the old tables, and must correct these too."""
+
+        def again(key: str, rows: Found) -> tuple[Change, None]:
+            state, now = ledger.load(self.store, rows)
+            was = TrainingSet({key: fitted.dossier(key)}, now.messages, now.site)
+            return ledger.follow(self.store, state, was, now), None
+
+        if read_state(self.store).revision != state.revision:
+            now = decode(self.store.read({"statements": ALL})["statements"], Dossier)
+            for key in {key for key, _ in now.items() ^ fitted.dossiers.items()}:
+                wanted: Wanted = {"meta": ALL, "statements": [key], "messages": [key]}
+                self.store.update(wanted, partial(again, key))

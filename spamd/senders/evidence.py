@@ -14,11 +14,10 @@ from spamd.senders.authentication.results import (
     Authentication,
     as_domain,
     author_domains,
-    shown_zone,
 )
 from spamd.senders.authentication.route import Route
 from spamd.store.known_senders import Known, Question
-from spamd.store.sender_rules import Rule
+from spamd.store.sender_rules import SenderRule
 
 _MAX_AUTHORS = 4
 _BOUNCE_AUTHORS = ("mailer-daemon@", "postmaster@")
@@ -58,7 +57,7 @@ def _in_rules(case: Case, known: Mapping[str, Known], is_reply: bool) -> Found:
         yield "allowed", author
         return
 
-    def is_block(rule: Rule) -> bool:
+    def is_block(rule: SenderRule) -> bool:
         # A user who has junked a sender's mail still wants the answer to a question.
         return rule.action == "block" and not (is_reply and rule.from_marks)
 
@@ -73,7 +72,7 @@ def _in_rules(case: Case, known: Mapping[str, Known], is_reply: bool) -> Found:
 
 def _on_the_way(case: Case) -> Found:
     for kind, name, zone in reversed(case.authentication.listings):
-        yield f"listed-{kind}", f"{name} is in {shown_zone(zone)}"
+        yield f"listed-{kind}", f"{name} is in {zone}"
     if (line := case.route.settings.senders.earlier_verdict) and case.route.wrote_inside(line):
         yield "earlier-filter", line
 

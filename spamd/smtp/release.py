@@ -104,7 +104,9 @@ def _stamped(message: bytes, kept: Kept, client: Client, hostname: str, threshol
 def _mark(settings: Settings, message: bytes, by: str, how: str) -> str:
     try:
         with closing(open_store(settings.store)) as store:
-            Marker(store, settings).mark(digest(message, on_wire=True), "ham", by=by, how=how)
+            Marker(store, settings).mark(
+                digest(message, on_wire=True), "ham", by=by, how=how, operator=True
+            )
     except SpamdError as error:
         return f"Marking it as ham failed: {error}."
     return "It is marked as ham."

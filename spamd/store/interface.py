@@ -11,16 +11,19 @@ from spamd.base.advice import Advice
 from spamd.base.errors import SpamdError
 
 Table = Literal[
-    "meta", "good", "bad", "probability", "fit", "lessons", "marks", "forgotten", "sync",
+    "meta", "good", "bad", "probability", "fit", "messages", "statements", "people", "sync",
     "recent", "recent_tokens", "correspondents", "sent", "lists", "tastes",
+    "lessons", "marks", "forgotten",
     # This one is not stored, and can only be read by key. Its keys are the names of the tables
     # that have any rows, so a reader can learn cheaply that a table has gone missing.
     "present",
 ]  # fmt: skip
-TABLES: tuple[Table, ...] = tuple(table for table in get_args(Table) if table != "present")
+# Formats 1 and 2 had these, and the upgrade empties them.
+RETIRED: tuple[Table, ...] = ("lessons", "marks", "forgotten")
+TABLES: tuple[Table, ...] = tuple(t for t in get_args(Table) if t not in ("present", *RETIRED))
 # When Redis is full, these tables lose their lowest keys, which are their oldest, to make room.
 EXPENDABLE: tuple[Table, ...] = ("recent", "recent_tokens")
-SMALL_ROWS: tuple[Table, ...] = ("meta", "good", "bad", "probability")
+SMALL_ROWS: tuple[Table, ...] = ("meta", "good", "bad", "probability", "statements", "people")
 Rows = dict[str, bytes]
 
 # Give this in place of a list of keys to read the whole table.
@@ -46,21 +49,11 @@ class Guard(NamedTuple):
 class Change:
     """A change is applied whole or not at all: first `replace`, then `delete`, then `put`."""
 
-    # Values that the meta table must still hold. An absent key holds b"".
-    expect: Rows = field(default_factory=dict)
     replace: dict[Table, Rows] = field(default_factory=dict)
     delete: dict[Table, list[str]] = field(default_factory=dict)
     put: dict[Table, Rows] = field(default_factory=dict)
-    # Like `expect`, for the other tables.
-    expect_rows: dict[Table, Rows] = field(default_factory=dict)
     # Only `Store.update` sets this.
     guard: Guard | None = None
-
-    @property
-    def guarded(self) -> Wanted:
-        if self.guard:
-            return self.guard.wanted
-        return {"meta": self.expect, **self.expect_rows} if self.expect else self.expect_rows
 
     @property
     def tables(self) -> set[Table]:
@@ -70,11 +63,7 @@ class Change:
 
     def is_due(self, read: Callable[[Wanted], Found]) -> bool:
         """Whether the rows that it was made from are still as they were."""
-        if self.guard:
-            return read(self.guard.wanted) == self.guard.found
-        expected: Found = {"meta": self.expect, **self.expect_rows}
-        found = read(self.guarded)
-        return all(found[t].get(k, b"") == v for t in expected for k, v in expected[t].items())
+        return not self.guard or read(self.guard.wanted) == self.guard.found
 
 
 class Store(Protocol):

@@ -3,13 +3,13 @@
 Nothing here is verified. The caller decides how far to believe each address.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from spamd.store import Rows, Store, Table
+from spamd.store import Found, Store, Wanted
 from spamd.store.addresses import canonical
 from spamd.store.correspondents import Lookup, Reach, salts_in
-from spamd.store.sender_rules import WHOLE_SITE, Rule, Rules
+from spamd.store.sender_rules import WHOLE_SITE, SenderRule, SenderRules
 
 _MAX_IDS = 20
 
@@ -32,13 +32,22 @@ class Known(NamedTuple):
     replies: Reach | None
     # For each recipient, the rules that apply, strongest first. With no recipients, it holds the
     # site's rules. It may be empty if no rule applies to anyone.
-    rules: list[list[Rule]]
+    rules: list[list[SenderRule]]
 
 
 _STRANGER = Known(False, None, [])
 
 # For each question, what is known about each of its senders.
 Answers = list[dict[str, Known]]
+
+
+class Query(NamedTuple):
+    # The rows to read, together with the meta table, to answer the questions.
+    wanted: Wanted
+    questions: Sequence[Question]
+    addresses: dict[str, str]
+    salts: list[bytes]
+    lookup: Lookup
 
 
 class KnownSenders:
@@ -50,37 +59,32 @@ class KnownSenders:
         self._salts: list[bytes] = []
 
     def ask(self, questions: Sequence[Question]) -> Answers:
-        wanted, answers = self.prepare(questions)
-        return answers(self._store.read({"meta": ["salts"], **wanted}))
+        query = self.query(questions)
+        return self.answer(query, self._store.read({"meta": ["salts"], **query.wanted}))
 
-    def prepare(
-        self, questions: Sequence[Question]
-    ) -> tuple[dict[Table, Collection[str]], Callable[[Mapping[Table, Rows]], Answers]]:
-        """The rows to read together with the meta table, and the function that interprets them.
-
-        That function reads the store itself only if the store's salt is new to this object.
-        """
+    def query(self, questions: Sequence[Question]) -> Query:
         addresses = {sender: canonical(sender) for each in questions for sender in each.senders}
         ids = {id for each in questions for id in each.replies_to[:_MAX_IDS]}
         salts, senders = self._salts, set(addresses.values()) - {""}
         lookup = Lookup(salts, senders, ids)
-        wanted = lookup.wanted | Rules.wanted(senders)
+        wanted = lookup.wanted | SenderRules.wanted(senders)
+        return Query(wanted, questions, addresses, salts, lookup)
 
-        def answers(rows: Mapping[Table, Rows]) -> Answers:
-            self._salts = stored = salts_in(rows["meta"]) if self._with_correspondents else []
-            if stored != salts:
-                return self.ask(questions)
-            if not any(rows[table] for table in wanted):
-                return [dict.fromkeys(each.senders, _STRANGER) for each in questions]
-            rules = Rules(rows)
+    def answer(self, query: Query, rows: Found) -> Answers:
+        """This reads the store itself only if the store's salt is new to this object."""
+        wanted, questions, addresses, salts, lookup = query
+        self._salts = stored = salts_in(rows["meta"]) if self._with_correspondents else []
+        if stored != salts:
+            return self.ask(questions)
+        if not any(rows[table] for table in wanted):
+            return [dict.fromkeys(each.senders, _STRANGER) for each in questions]
+        rules = SenderRules(rows)
 
-            def known(address: str, question: Question) -> Known:
-                return Known(
-                    address in senders and lookup.is_correspondent(rows, address),
-                    lookup.reach(rows, address, question.replies_to[:_MAX_IDS]),
-                    [rules.applying(address, to) for to in question.recipients or [WHOLE_SITE]],
-                )
+        def known(address: str, question: Question) -> Known:
+            return Known(
+                bool(address) and lookup.is_correspondent(rows, address),
+                lookup.reach(rows, address, question.replies_to[:_MAX_IDS]),
+                [rules.applying(address, to) for to in question.recipients or [WHOLE_SITE]],
+            )
 
-            return [{s: known(addresses[s], each) for s in each.senders} for each in questions]
-
-        return wanted, answers
+        return [{s: known(addresses[s], each) for s in each.senders} for each in questions]

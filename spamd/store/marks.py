@@ -1,58 +1,88 @@
-"""Reading marks, and what a mark says about a message that arrives."""
+"""Reading statements, and what the marks on a message say about a copy that arrives."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from spamd.bayes.score import Label
-from spamd.message import Digest, Tokens
-from spamd.store.interface import Store
-from spamd.store.people import same_person
-from spamd.store.records import Judgement, Mark, decode, read_checked, unpack_tokens
+from spamd.message import Digest
+from spamd.store.interface import ALL, Rows, Store
+from spamd.store.records import State, decode, encode, parse_state, unpack_tokens
+from spamd.store.rulings import Reception, Ruling, Site, decide
+from spamd.store.statements import Dossier, Message, Statement
 
 # A newer tokeniser finds a few words that an older one did not.
 _NEW_WORDS_ALLOWED = 0.1
 _CLUES_OF_APPEARANCE = ("reply-to:", "mime:")
+_SENDER = "from "
 
 
-def read_marks(store: Store, identities: Collection[str] | None = None) -> dict[str, Mark]:
-    """The marks on these messages, or all marks, by identity."""
-    return decode(read_checked(store, {"marks": identities})["marks"], Mark)
+def read_marks(
+    store: Store, identities: Collection[str] | None = ALL
+) -> dict[str, tuple[Dossier, Ruling]]:
+    """Those of these messages that have marks, by identity."""
+    rows = store.read({"meta": ALL, "statements": identities})
+    return rule_on_marks(store, parse_state(store, rows["meta"]), rows["statements"])
 
 
-def marked_label(
-    mark: Mark | None, message: Digest, recipients: Sequence[str] = ()
-) -> Label | None:
-    """The verdict that a mark gives this message, or None if its score must decide.
+def rule_on_marks(store: Store, state: State, rows: Rows) -> dict[str, tuple[Dossier, Ruling]]:
+    """This asks the store only if one of these rows of the statements table has a mark."""
+    marked = {key: each for key, each in decode(rows, Dossier).items() if each.marks}
+    site = read_site(store, state, marked.values())
+    return {key: (each, decide(each, site)) for key, each in marked.items()}
+
+
+def read_site(store: Store, state: State, dossiers: Iterable[Dossier]) -> Site:
+    """The site, with the senders of these messages."""
+    keys = {sender_key(each.address) for each in dossiers if each.address}
+    found = decode(store.read({"fit": keys})["fit"], Reception) if keys else {}
+    senders = {key.removeprefix(_SENDER): got for key, got in found.items()}
+    return Site(state.several_users, state.user, senders)
+
+
+def sender_key(address: str) -> str:
+    return _SENDER + address
+
+
+def sender_rows(senders: Mapping[str, Reception]) -> Rows:
+    """Rows of the fit table."""
+    return encode({sender_key(address): got for address, got in senders.items()})
+
+
+def deciding_mark(
+    store: Store, ruling: Ruling, message: Digest, recipients: Sequence[str] = ()
+) -> Statement | None:
+    """The mark that gives this message its verdict, or None if its score must decide.
 
     A mark that does not hold for the whole site still holds for the person who made it. Where
     the recipients disagree, the message is ham.
     """
-    if mark is None:
-        return None
-    made = [j for j in mark.latest() if is_about(j, mark, message.appearance, message.tokens)]
-    label = mark.lesson.label
-    for_site = label if mark.holds and any(j.label == label for j in made) else None
+    made = [mark for mark in reversed(ruling.standings) if _is_about(store, mark, message)]
+    for_site = next((mark for mark in made if mark.label == ruling.marked), None)
 
-    def for_one(recipient: str) -> Label | None:
-        own = [j for j in made if j.is_operator or same_person(j.by, recipient)]
-        return own[-1].label if own and not own[-1].is_operator else for_site
+    def for_one(recipient: str) -> Statement | None:
+        own = next((m for m in made if m.is_operator or m.person.is_called(recipient)), None)
+        return own if own and not own.is_operator else for_site
 
-    labels = set(map(for_one, recipients)) or {for_site}
-    return "ham" if "ham" in labels else "spam" if labels == {"spam"} else None
+    marks = list(map(for_one, recipients)) or [for_site]
+    by_label: dict[Label | None, Statement | None] = {m.label if m else None: m for m in marks}
+    return by_label.get("ham") or (marks[0] if len(by_label) == 1 else None)
 
 
-def is_about(judgement: Judgement, mark: Mark, appearance: str, tokens: Tokens) -> bool:
-    """Whether a message with the mark's identity is also the message that the person saw.
+def _is_about(store: Store, mark: Statement, message: Digest) -> bool:
+    """Whether a message with the marked identity is also the message that the person saw.
 
     Spam can copy the identity of good mail, and add what the identity leaves out.
     """
-    if judgement.label == "spam":
+    if mark.label == "spam":
         return True
-    if judgement.appearance and appearance:
-        return judgement.appearance == appearance
-    # Store format 1 kept no appearance, so only the tokens can tell.
-    seen = unpack_tokens(mark.lesson.packed_tokens)
-    new_words = tokens.words.keys() - seen.words.keys()
-    new_clues = set(tokens.clues).difference(seen.clues)
-    return len(new_words) <= _NEW_WORDS_ALLOWED * len(seen.words) and not any(
-        clue.startswith(_CLUES_OF_APPEARANCE) for clue in new_clues
+    if mark.appearance and message.appearance:
+        return mark.appearance == message.appearance
+    # An appearance cannot be worked out once the message is gone. Then only the tokens can tell.
+    stored = decode(store.read({"messages": [message.identity]})["messages"], Message)
+    return any(
+        len(message.tokens.words.keys() - seen.words.keys()) <= _NEW_WORDS_ALLOWED * len(seen.words)
+        and not any(
+            clue.startswith(_CLUES_OF_APPEARANCE)
+            for clue in set(message.tokens.clues).difference(seen.clues)
+        )
+        for seen in (unpack_tokens(each.packed_tokens) for each in stored.values())
     )

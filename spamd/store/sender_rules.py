@@ -5,34 +5,35 @@ however many recipients it has. The tastes table is only an index of the marks, 
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Set
+from collections.abc import Collection, Iterator, Mapping
 from itertools import takewhile
 from typing import Literal, NamedTuple
-
-import msgspec
 
 from spamd.base.errors import SpamdError
 from spamd.bayes.score import Label
 from spamd.store.addresses import canonical, domain_of
-from spamd.store.interface import ALL, Change, Rows, Store, Table
-from spamd.store.records import decode, read_checked, unchanged
+from spamd.store.interface import ALL, Change, Found, Rows, Store, Table
+from spamd.store.people import Person
+from spamd.store.records import decode, encode, parse_state, read_checked
+from spamd.store.statements import Dossier, Statement, latest
 
-Action = Literal["allow", "block"]
+Listing = Literal["allow", "block"]
 
 WHOLE_SITE = ""
 JUNKED_TO_BLOCK = 2
+# A rule needs only the last two marks. The others are kept in case those are undone.
+_MARKS_PER_TASTE = 100
 _NAME = r'[^\s@<>,;"*\x00-\x1f\x7f-\x9f]'
 _DOMAIN = r"@[\w-]+(?:\.[\w-]+)*"
 
 # A row of the lists table gives the action for each recipient.
-_Listed = dict[str, Action]
-# A row of the tastes table gives the time and label of each person's last judgement of each
-# message.
+_Listed = dict[str, Listing]
+# A row of the tastes table gives the time and label of each person's last mark on each message.
 _Taste = dict[str, dict[str, tuple[float, Label]]]
 
 
-class Rule(NamedTuple):
-    action: Action
+class SenderRule(NamedTuple):
+    action: Listing
     # An address, or @domain.
     sender: str
     # An address, the name under which a user marks, or WHOLE_SITE.
@@ -40,18 +41,7 @@ class Rule(NamedTuple):
     from_marks: bool = False
 
 
-class Opinion(NamedTuple):
-    """One user's last judgement of one message."""
-
-    # The address in the message's From.
-    sender: str
-    user: str
-    identity: str
-    at: float
-    label: Label
-
-
-class Rules:
+class SenderRules:
     """The rules in some rows of the two tables."""
 
     def __init__(self, rows: Mapping[Table, Rows]) -> None:
@@ -62,16 +52,18 @@ class Rules:
     def wanted(senders: Collection[str]) -> dict[Table, Collection[str]]:
         return {"lists": {*senders, *map(_whole_domain, senders)}, "tastes": senders}
 
-    def __iter__(self) -> Iterator[Rule]:
+    def __iter__(self) -> Iterator[SenderRule]:
         for sender, listed in self._lists.items():
-            yield from (Rule(action, sender, recipient) for recipient, action in listed.items())
+            yield from (
+                SenderRule(action, sender, recipient) for recipient, action in listed.items()
+            )
         for sender, taste in self._tastes.items():
             # Marks under a bare name count together with those under the user's address.
             bare = {person.partition("@")[0] for person in taste if "@" in person}
             people = [person for person in taste if person not in bare]
             yield from filter(None, (self._from_marks(sender, _names(name)) for name in people))
 
-    def applying(self, sender: str, recipient: str) -> list[Rule]:
+    def applying(self, sender: str, recipient: str) -> list[SenderRule]:
         """A user's rules come before the site's, and an address before its domain."""
         if not (self._lists or self._tastes):
             return []
@@ -85,11 +77,13 @@ class Rules:
         )
         return list(filter(None, rules))
 
-    def _listed(self, sender: str, names: list[str]) -> Rule | None:
+    def _listed(self, sender: str, names: list[str]) -> SenderRule | None:
         listed = self._lists.get(sender, {})
-        return next((Rule(listed[name], sender, name) for name in names if name in listed), None)
+        return next(
+            (SenderRule(listed[name], sender, name) for name in names if name in listed), None
+        )
 
-    def _from_marks(self, sender: str, names: list[str]) -> Rule | None:
+    def _from_marks(self, sender: str, names: list[str]) -> SenderRule | None:
         taste = self._tastes.get(sender, {})
         judged = sorted(
             (at, id, label) for n in names for id, (at, label) in taste.get(n, {}).items()
@@ -99,30 +93,34 @@ class Rules:
         junked = {id for _, id, _ in takewhile(lambda each: each[2] == "spam", reversed(judged))}
         if 0 < len(junked) < JUNKED_TO_BLOCK:
             return None
-        return Rule("block" if junked else "allow", sender, names[0], from_marks=True)
+        return SenderRule("block" if junked else "allow", sender, names[0], from_marks=True)
 
 
-def all_rules(store: Store, recipient: str | None = None) -> list[Rule]:
+def all_rules(store: Store, recipient: str | None = None) -> list[SenderRule]:
     """The site's rules, and then each user's, or only those of `recipient`."""
-    rules = list(Rules(read_checked(store, {"lists": ALL, "tastes": ALL})))
+    rules = list(SenderRules(read_checked(store, {"lists": ALL, "tastes": ALL})))
     if recipient:
         names = [WHOLE_SITE, *_names(canonical(recipient))]
         rules = [rule for rule in rules if rule.recipient in names]
     return sorted(rules, key=lambda rule: (rule.recipient, rule.sender, rule.from_marks))
 
 
-def add_rule(store: Store, action: Action, sender: str, recipient: str | None = None) -> Rule:
+def add_rule(
+    store: Store, action: Listing, sender: str, recipient: str | None = None
+) -> SenderRule:
     """This replaces any listed rule for the same sender and recipient."""
-    rule = Rule(action, *_checked(sender, recipient))
+    rule = SenderRule(action, *_checked(sender, recipient))
     _set(store, rule.sender, rule.recipient, action)
     return rule
 
 
-def remove_rule(store: Store, sender: str, recipient: str | None = None) -> Rule:
+def remove_rule(store: Store, sender: str, recipient: str | None = None) -> SenderRule:
     sender, recipient = _checked(sender, recipient)
     if action := _set(store, sender, recipient, None):
-        return Rule(action, sender, recipient)
-    rules = Rules(read_checked(store, Rules.wanted([sender]))).applying(sender, recipient)
+        return SenderRule(action, sender, recipient)
+    rules = SenderRules(read_checked(store, SenderRules.wanted([sender]))).applying(
+        sender, recipient
+    )
     if any(rule.from_marks for rule in rules):
         raise SpamdError(
             f"the rule about {sender} comes from the marks of {recipient}: undo them with spamd"
@@ -138,34 +136,43 @@ def merge(store: Store, backup: Mapping[Table, Rows]) -> None:
             _set(store, sender, recipient, action)
 
 
-def follow_marks(store: Store, change: Change, before: Set[Opinion], after: Set[Opinion]) -> None:
-    """Extend a change of marks, so that the tastes stay in step with them.
+def follow_marks(
+    store: Store, change: Change, before: Mapping[str, Dossier], after: Mapping[str, Dossier]
+) -> None:
+    """Extend a change of dossiers, so that the tastes stay in step with the marks.
 
-    The change must expect the training set's revision, which then guards the tastes too.
+    The change must be guarded by the training set's revision, which then guards the tastes too.
     """
-    changed = [each for each in before ^ after if each.sender and each.user]
-    if not changed:
+    old, new = _opinions(before), _opinions(after)
+    if not (senders := {sender for sender, _, _ in old ^ new}):
         return
-    senders = {canonical(opinion.sender) for opinion in changed}
     tastes = decode(store.read({"tastes": senders})["tastes"], _Taste)
-    # Withdrawn opinions come first, since a new one may replace one about the same message.
-    for opinion in sorted(changed, key=after.__contains__):
-        taste = tastes.setdefault(canonical(opinion.sender), {})
-        judged = taste.setdefault(user := canonical(opinion.user), {})
-        judged.pop(opinion.identity, None)
-        if opinion in after:
-            judged[opinion.identity] = opinion.at, opinion.label
-        if not judged:
-            del taste[user]
-    change.delete["tastes"] = [sender for sender, taste in tastes.items() if not taste]
-    change.put["tastes"] = {s: msgspec.msgpack.encode(t) for s, t in tastes.items() if t}
+    for sender, identity, mark in old - new:
+        tastes.get(sender, {}).get(canonical(mark.by), {}).pop(identity, None)
+    for sender, identity, mark in new - old:
+        judged = tastes.setdefault(sender, {}).setdefault(canonical(mark.by), {})
+        judged[identity] = mark.at, mark.label
+        if len(judged) > _MARKS_PER_TASTE:
+            del judged[min(judged, key=judged.__getitem__)]
+    left = {sender: {k: v for k, v in taste.items() if v} for sender, taste in tastes.items()}
+    change.delete["tastes"] = [sender for sender, taste in left.items() if not taste]
+    change.put["tastes"] = encode({sender: taste for sender, taste in left.items() if taste})
+
+
+def _opinions(dossiers: Mapping[str, Dossier]) -> set[tuple[str, str, Statement]]:
+    """A user's mark shows their own taste, even if it teaches the site nothing."""
+    return {
+        (canonical(dossier.address), identity, mark)
+        for identity, dossier in dossiers.items()
+        for mark in latest(dossier.marks)
+        if dossier.address and mark.by and not (mark.is_operator or mark.junks_forgery)
+    }
 
 
 def _names(recipient: str) -> list[str]:
-    """The recipient, its address without any +detail, and the bare name that a login may have."""
-    name, at, domain = recipient.partition("@")
-    user = name.partition("+")[0] or name
-    return [each for each in (recipient, user + at + domain, user) if each]
+    """The keys under which a person's rules may stand, the most exact first."""
+    name, domain = Person.called(recipient)
+    return [each for each in (recipient, domain and f"{name}@{domain}", name) if each]
 
 
 def _whole_domain(sender: str) -> str:
@@ -182,18 +189,18 @@ def _checked(sender: str, recipient: str | None) -> tuple[str, str]:
     return keys
 
 
-def _set(store: Store, sender: str, recipient: str, action: Action | None) -> Action | None:
+def _set(store: Store, sender: str, recipient: str, action: Listing | None) -> Listing | None:
     """Returns the action that was listed before."""
-    while True:
-        rows = read_checked(store, {"lists": [sender]})["lists"]
-        listed = decode(rows, _Listed).get(sender, {})
+
+    def put(found: Found) -> tuple[Change, Listing | None]:
+        parse_state(store, found["meta"])  # Refuses another format.
+        listed = decode(found["lists"], _Listed).get(sender, {})
         was = listed.pop(recipient, None)
+        if was == action:
+            return Change(), was
         if action:
             listed[recipient] = action
-        change = Change(expect_rows={"lists": unchanged(rows, sender)})
-        if listed:
-            change.put["lists"] = {sender: msgspec.msgpack.encode(listed)}
-        else:
-            change.delete["lists"] = [sender]
-        if was == action or store.write(change):
-            return was
+        rows = encode({sender: listed})
+        return Change(put={"lists": rows}) if listed else Change(delete={"lists": [sender]}), was
+
+    return store.update({"meta": ["format"], "lists": [sender]}, put)

@@ -14,7 +14,7 @@ from spamd.base.errors import SpamdError
 from spamd.base.settings import Settings
 from spamd.bayes.score import Label
 from spamd.filter import still_needed
-from spamd.learning.lessons import make_lesson, synced_origin
+from spamd.learning.lessons import Lesson, filed, make_lesson
 from spamd.learning.marks import Marker
 from spamd.learning.trainer import Trainer
 from spamd.mailboxes import Mail
@@ -22,7 +22,8 @@ from spamd.message import Digest, digest
 from spamd.senders.outgoing import from_sent_folder
 from spamd.store import Store
 from spamd.store.correspondents import remember
-from spamd.store.records import Lesson, Mark, decode, read_state
+from spamd.store.marks import read_marks
+from spamd.store.records import read_state
 from spamd.sync import memory
 from spamd.sync.memory import Headers, Memory, Place, Track
 from spamd.sync.rules import Finding, Plan, decide
@@ -150,11 +151,8 @@ class Syncer:
         tracks |= {key: plan.tracks[key] for key in plan.labels if key not in wanted}
         for fingerprint, mail in _fetch(source, _copies(wanted), report.survey, "whole"):
             found, read = wanted[fingerprint], digest(mail.raw)
-            origin = synced_origin(user, found.copy.place.name)
-            lesson = make_lesson(
-                read, found.label, origin, mail.delivered_at, user=user, synced=True
-            )
-            self._lessons.append((read.identity, lesson))
+            said = filed(found.label, found.copy.place.name, user, "synced")
+            self._lessons.append((read.identity, make_lesson(read, said, mail.delivered_at)))
             if read.wrapper_identity:
                 self._unwrapped[read.wrapper_identity] = read.identity
             report.labels[found.label] += 1
@@ -163,9 +161,9 @@ class Syncer:
     def _mark(self, message: Digest, label: Label, user: str) -> bool:
         # IMAPSieve, or a pass that died, may have been first. Marking again would overrule
         # whoever has corrected this user since.
-        marks = decode(self._store.read({"marks": [message.identity]})["marks"], Mark)
-        moves = [j for m in marks.values() for j in m.judgements if j.by == user][-1:]
-        if any(j.label == label and j.how in (HOW, "imapsieve") for j in moves):
+        marked = read_marks(self._store, [message.identity]).values()
+        own = [m for dossier, _ in marked for m in dossier.marks if m.person.is_called(user)]
+        if any(mark.label == label and mark.how in (HOW, "imapsieve") for mark in own[-1:]):
             return False
         self._marker.mark(message, label, by=user, how=HOW)
         return True

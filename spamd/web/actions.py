@@ -36,7 +36,7 @@ class Notice:
     key: str = field(default_factory=secrets.token_urlsafe)
 
 
-class Action(NamedTuple):
+class FormHandler(NamedTuple):
     # It takes the form and the operator's name. It blocks, and raises SpamdError if it fails.
     run: Callable[[Form, str], Notice]
     # How the notice of a failure begins, such as "Not marked".
@@ -58,7 +58,7 @@ class Desk:
         self._undoable: FIFOCache[str, Notice] = FIFOCache(_UNDOS_KEPT)
         self._under_way: list[tuple[Form, asyncio.Task[Notice]]] = []
 
-    async def perform(self, action: Action, form: Form, by: str) -> str:
+    async def perform(self, action: FormHandler, form: Form, by: str) -> str:
         """Returns the place to go to. A repeat of a form shares the outcome of the first."""
         task = next((task for sent, task in self._under_way if sent == form), None)
         if not task:
@@ -83,9 +83,9 @@ class Desk:
         return notice
 
     @property
-    def undo(self) -> Action:
+    def undo(self) -> FormHandler:
         """The action of the Undo button in a notice."""
-        return Action(self._undo, "Not undone")
+        return FormHandler(self._undo, "Not undone")
 
     def _undo(self, form: Form, by: str) -> Notice:
         notice = self._undoable.get(form.text("key"))
@@ -99,7 +99,7 @@ class Desk:
         self._under_way = [each for each in self._under_way if each[1] is not task]
 
 
-def _attempt(action: Action, form: Form, by: str) -> Notice:
+def _attempt(action: FormHandler, form: Form, by: str) -> Notice:
     try:
         return action.run(form, by)
     except SpamdError as error:

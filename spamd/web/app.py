@@ -12,7 +12,7 @@ from spamd.base.log import log_crash
 from spamd.base.settings import Settings
 from spamd.engine.health import HealthProbe
 from spamd.store import StoreError, open_store
-from spamd.web.actions import Action
+from spamd.web.actions import FormHandler
 from spamd.web.login import Login
 from spamd.web.marking import Marking
 from spamd.web.messages import Messages
@@ -58,15 +58,15 @@ def review_app(
         "/check": check.show,
     }
     actions = {
-        "/mark": Action(mail.mark, "Not marked"),
-        "/withdraw": Action(corrections.withdraw, "Not undone"),
-        "/approve": Action(corrections.approve, "Not approved"),
-        "/drop": Action(corrections.drop, "Not dropped"),
-        "/resolve": Action(corrections.resolve, "Not marked"),
-        "/release": Action(rejected.release, "Not released"),
-        "/senders": Action(senders.add, "Not listed"),
-        "/senders/remove": Action(senders.remove, "Not removed"),
-        "/check": Action(check.read, "Not read"),
+        "/mark": FormHandler(mail.mark, "Not marked"),
+        "/withdraw": FormHandler(corrections.withdraw, "Not undone"),
+        "/approve": FormHandler(corrections.approve, "Not approved"),
+        "/drop": FormHandler(corrections.drop, "Not dropped"),
+        "/resolve": FormHandler(corrections.resolve, "Not marked"),
+        "/release": FormHandler(rejected.release, "Not released"),
+        "/senders": FormHandler(senders.add, "Not listed"),
+        "/senders/remove": FormHandler(senders.remove, "Not removed"),
+        "/check": FormHandler(check.read, "Not read"),
     }
     login = Login(settings, password, actions)
     app = web.Application(middlewares=[_error_page], client_max_size=_FORM_BYTES)

@@ -18,7 +18,7 @@ from spamd.base.errors import SpamdError
 from spamd.base.log import log_event, log_problem
 from spamd.base.network import IP, parse_ip
 from spamd.base.settings import Settings
-from spamd.web.actions import Action, Notice
+from spamd.web.actions import FormHandler, Notice
 from spamd.web.forms import Form, read_form, redirect
 from spamd.web.operators import BUILT_IN, Operators, account_name, hash_password, is_password
 from spamd.web.render import NOTICE, SESSION, render
@@ -32,7 +32,9 @@ _HELD_BYTES = 1_000_000
 
 
 class Login:
-    def __init__(self, settings: Settings, password: str, actions: Mapping[str, Action]) -> None:
+    def __init__(
+        self, settings: Settings, password: str, actions: Mapping[str, FormHandler]
+    ) -> None:
         """`password`, if any, is that of the built-in account. `actions` are by path."""
         self._operators = Operators(settings.web)
         self._built_in = {BUILT_IN: hash_password(password)} if password else {}

@@ -1,7 +1,6 @@
 """The operator's changes to the marks. Each blocks, and returns a function that undoes it."""
 
 import threading
-import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import partial
@@ -12,18 +11,17 @@ from spamd.base.errors import SpamdError
 from spamd.base.log import log_event
 from spamd.base.settings import Settings
 from spamd.bayes.score import Label
-from spamd.learning import doubts, waiting
-from spamd.learning.marks import Marker
-from spamd.learning.reinstating import reinstate
+from spamd.learning import ledger
+from spamd.learning.marks import Entry, Marker
 from spamd.learning.schedule import is_small
+from spamd.learning.training_set import Choice, TrainingSet
 from spamd.message import Digest
 from spamd.store import Store, StoreError
-from spamd.store.marks import read_marks
-from spamd.store.records import Judgement, Mark, read_state
+from spamd.store.records import read_state
+from spamd.store.statements import Dossier, Statement
 from spamd.web.actions import OutcomeUnknown
 
-Undo = Callable[[], None]
-_Choice = Callable[[Judgement], bool]
+Undo = Callable[[], object]
 
 
 class Marking:
@@ -33,89 +31,77 @@ class Marking:
         self._changing = threading.Lock()
 
     def mark(self, message: Digest, label: Label, by: str, verdict_id: str = "") -> Undo:
-        work = partial(self._marker.mark, message, label, by=by, how="web", verdict_id=verdict_id)
-        return self._judge({message.identity: label}, by, work)
+        work = partial(self._marker.mark, message, label, verdict_id=verdict_id, operator=True)
+        return self._say("mark", {message.identity: label}, by, work)
 
-    def resolve(self, labels: Mapping[str, Label], by: str) -> Undo:
-        work = partial(doubts.resolve, self._marker, labels, by=by, how="web")
-        return self._judge(labels, by, work)
+    def overrule(self, labels: Mapping[str, Label], by: str) -> Undo:
+        return self._say("mark", labels, by, partial(self._marker.overrule, labels))
 
-    def approve(self, labels: Mapping[str, Label], by: str) -> Undo:
-        work = partial(waiting.approve, self._marker, labels, by=by, how="web")
-        return self._judge(labels, by, work)
+    def drop(self, marks: Collection[Entry], by: str) -> Undo:
+        labels = {entry.identity: entry.mark.label for entry in marks}
+        return self._say("drop", labels, by, partial(self._marker.drop, marks))
 
-    def drop(self, identities: Collection[str], by: str) -> Undo:
-        before = self._change(identities, partial(waiting.drop, self._marker, identities))
-        _log("drop", identities, by)
-        return partial(self._reinstate, _only(before, lambda j: bool(j.hold)), by)
+    def withdraw(self, identity: str, at: str, by: str) -> tuple[Dossier, Undo]:
+        """`at` picks one mark, so that a stale page cannot withdraw a later one."""
+        gone = self._withdraw([identity], lambda _, s: s.kind == "mark" and str(s.at) == at, by)
 
-    def withdraw(self, identity: str, at: str, by: str) -> tuple[Mark, Undo]:
-        """`at` picks one judgement, so that a stale page cannot withdraw a later one."""
+        def reinstate() -> None:
+            self._change([identity], partial(self._marker.reinstate, gone))
+            log_event("reinstate", identity=identity, by=by, how="web")
 
-        def is_chosen(judgement: Judgement) -> bool:
-            return str(judgement.at) == at
+        return gone.dossiers[identity], reinstate
 
-        if not (gone := self._withdraw([identity], is_chosen, by)):
-            raise SpamdError("that mark is gone already")
-        return gone[identity], partial(self._reinstate, gone, by)
+    def _say(
+        self, event: str, labels: Mapping[str, Label], by: str, work: Callable[..., object]
+    ) -> Undo:
+        before, after = self._change(labels, partial(work, by=by, how="web"))
+        new = {(key, s) for key in labels for s in after.dossier(key).live if s.is_operator}
+        new -= {(key, s) for key in labels for s in before.dossier(key).live}
 
-    def _judge(self, labels: Mapping[str, Label], by: str, work: Callable[[], object]) -> Undo:
-        started = time.time()
-        self._change(labels, work)
-        ended = time.time()
-
-        def is_new(judgement: Judgement) -> bool:
-            is_own = judgement.is_operator and judgement.by == by
-            return is_own and started <= judgement.at <= ended
-
-        def undo() -> None:
-            if not self._withdraw(labels, is_new, by):
-                raise SpamdError("that mark is gone already, or you had made it before")
+        def is_new(identity: str, said: Statement) -> bool:
+            return said.by == by and (identity, said) in new
 
         for identity, label in labels.items():
-            log_event("mark", identity=identity, label=label, by=by, how="web")
-        return undo
+            log_event(event, identity=identity, label=label, by=by, how="web")
+        return partial(self._withdraw, labels, is_new, by)
 
-    def _withdraw(self, identities: Collection[str], chosen: _Choice, by: str) -> dict[str, Mark]:
+    def _withdraw(self, identities: Collection[str], chosen: Choice, by: str) -> TrainingSet:
         """Returns what was withdrawn."""
-        work = partial(self._marker.undo, lambda key, j: key in identities and chosen(j))
-        gone = _only(self._change(identities, work), chosen)
-        _log("undo", gone, by)
+        gone, _ = self._change(identities, partial(self._marker.undo, chosen, identities))
+        gone.dossiers = {
+            identity: replace(dossier, statements=said)
+            for identity, dossier in gone.dossiers.items()
+            if (said := tuple(each for each in dossier.live if chosen(identity, each)))
+        }
+        if not gone.dossiers:
+            raise SpamdError("that mark is gone already, or you had made it before")
+        for identity in gone.dossiers:
+            log_event("undo", identity=identity, by=by, how="web")
+        # Only a fit takes a mark out of the tables, so an undo waits for it, however long it is.
+        with suppress(StoreError):
+            self._marker.refit_if_due()
         return gone
 
-    def _reinstate(self, marks: Mapping[str, Mark], by: str) -> None:
-        self._change(marks, partial(reinstate, self._marker, marks))
-        _log("reinstate", marks, by)
-
-    def _change(self, identities: Collection[str], work: Callable[[], object]) -> dict[str, Mark]:
-        """Returns the marks as they were. It raises StoreError only if nothing has changed."""
+    def _change(
+        self, identities: Collection[str], work: Callable[[], object]
+    ) -> tuple[TrainingSet, TrainingSet]:
+        """These messages before and after. It raises StoreError only if nothing has changed."""
         with self._changing:
-            before = read_marks(self._store, identities)
+            _, before = ledger.read(self._store, identities)
+            failure = None
             try:
                 work()
             except StoreError as error:
                 # The store may have failed after it made the change, or while it answered.
-                try:
-                    after = read_marks(self._store, identities)
-                except StoreError:
-                    raise OutcomeUnknown(str(error)) from None
-                if after == before:
-                    raise
+                failure = error
+            try:
+                _, after = ledger.read(self._store, identities)
+            except StoreError as error:
+                raise OutcomeUnknown(str(error)) from None
+            if failure and after.dossiers == before.dossiers:
+                raise failure
             # The daemon runs any fit that is too long to wait for, or that fails here.
             with suppress(StoreError):
                 if is_small(read_state(self._store)):
                     self._marker.refit_if_due()
-            return before
-
-
-def _only(marks: Mapping[str, Mark], chosen: _Choice) -> dict[str, Mark]:
-    return {
-        identity: replace(mark, judgements=judgements)
-        for identity, mark in marks.items()
-        if (judgements := list(filter(chosen, mark.judgements)))
-    }
-
-
-def _log(event: str, identities: Collection[str], by: str) -> None:
-    for identity in identities:
-        log_event(event, identity=identity, by=by, how="web")
+            return before, after

@@ -9,7 +9,6 @@ from spamd.bayes.sender import SenderEvidence
 from spamd.bayes.signs import in_content_alone
 from spamd.engine.quarantine import Kept, Quarantine
 from spamd.learning import ledger
-from spamd.learning.lessons import describe
 from spamd.message import Digest, digest
 from spamd.store import Store
 from spamd.store.recent import NotRecorded, Recent, Sighting
@@ -55,20 +54,18 @@ class Messages:
 
     def _learned(self, identity: str) -> Found:
         _, known = ledger.read(self._store, [identity] if identity.isalnum() else [])
-        mark = known.marks.get(identity)
-        if not (lesson := mark.lesson if mark else known.lessons.get(identity)):
+        dossier, stored = known.dossier(identity), known.messages.get(identity)
+        if not (dossier.live and stored):
             raise SpamdError("this message is no longer in the training set")
-        for judgement in reversed(mark.judgements if mark else []):
+        for mark in reversed(dossier.marks):
             with suppress(SpamdError):
-                sighting, message = self.recent.get(judgement.verdict_id)
+                sighting, message = self.recent.get(mark.verdict_id)
                 # The id may come from a header, which a sender can forge.
                 if sighting.identity == identity:
                     return Found(message, sighting.evidence, sighting)
-        tokens = unpack_tokens(lesson.packed_tokens)
-        subject, sender = describe(lesson)
-        subject = mark.subject if mark and mark.subject else subject
+        tokens = unpack_tokens(stored.packed_tokens)
         return self._without_envelope(
-            Digest(identity, tokens, subject, sender, b"", lesson.appearance)
+            Digest(identity, tokens, dossier.subject, dossier.sender, b"", stored.appearance)
         )
 
     def _without_envelope(self, message: Digest) -> Found:

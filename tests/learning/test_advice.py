@@ -9,7 +9,6 @@ from spamd.base.settings.schema import FilterSettings
 from spamd.learning.advice import findings
 from spamd.learning.findings import Findings, HeldOut
 from spamd.learning.quality import read_quality
-from spamd.learning.restraint import Site
 from spamd.message import Tokens
 from spamd.store import Change
 from spamd.store.memory import MemoryStore
@@ -22,7 +21,7 @@ SPAM = [0.0] * 10 + [12.0] * 40 + [30.0] * 50
 def with_scores(ham):
     store = MemoryStore()
     trainer(store).train(lessons("ham", 20) | lessons("spam", 20))
-    found = Findings({}, HeldOut(ham, SPAM, spam_share=0.5), Site([], False, {}))
+    found = Findings({}, HeldOut(ham, SPAM, spam_share=0.5))
     store.write(Change(replace={"fit": found.rows()}))
     return store
 

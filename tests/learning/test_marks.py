@@ -1,16 +1,12 @@
 import pytest
-from msgspec.structs import replace
 
 from spamd.base.settings import Settings
 from spamd.filter import Filter
-from spamd.learning.lessons import synced_origin
-from spamd.learning.marks import Marker
+from spamd.learning.marks import Marker, entries, forgotten
 from spamd.learning.schedule import MARKS_PER_FIT, fit_is_due
 from spamd.message import digest
-from spamd.store import Change
-from spamd.store.marks import read_marks
-from spamd.store.records import encode, read_state
-from tests.support.learning import lessons, made_up_digest, tables, trainer
+from spamd.store.records import read_state
+from tests.support.learning import in_folder, lessons, made_up_digest, tables, trainer
 from tests.support.mail import HAM
 
 LOOKS_GOOD, TAUGHT_AS_HAM = made_up_digest("ham", 500), made_up_digest("ham", 0)
@@ -44,6 +40,7 @@ def test_one_mark_settles_that_message_and_moves_similar_mail(marker, verdict):
 
 def test_marking_twice_is_harmless(marker, store):
     mark(marker, LOOKS_GOOD, "spam")
+    trainer(store).refit()
     once = tables(store)
     for by in ("sales", "support"):
         assert mark(marker, LOOKS_GOOD, "spam", by).outcome == "already marked"
@@ -57,7 +54,7 @@ def test_the_opposite_mark_replaces_the_first(marker, store):
     mark(marker, LOOKS_GOOD, "spam")
     assert mark(marker, LOOKS_GOOD, "ham").outcome == "reversed"
     assert tables(store) == only_ham
-    assert [entry.judgement.label for entry in marker.entries()] == ["ham"]
+    assert [entry.mark.label for entry in entries(store)] == ["ham"]
 
 
 def test_forget_leaves_the_tables_as_if_it_had_never_been_learned(marker, store):
@@ -81,7 +78,7 @@ def test_undoing_a_person_restores_what_was_there_before_them(marker, store, ver
     before = tables(store)
     for message in (LOOKS_GOOD, TAUGHT_AS_HAM, made_up_digest("ham", 501)):
         mark(marker, message, "spam", "vandal")
-    assert marker.undo(lambda _, judgement: judgement.by == "vandal") == 3
+    assert marker.undo(lambda _, said: said.by == "vandal") == 3
     assert tables(store) == before
     assert (verdict(LOOKS_GOOD).label, verdict(LOOKS_GOOD).note) == ("ham", "marked")
 
@@ -91,7 +88,7 @@ def test_a_flood_of_marks_pushes_out_only_its_own(marker, store):
     for number in range(100, 110):
         mark(marker, made_up_digest("spam", number), "spam", "vandal")
     trainer(store, max_marks=4).refit()
-    assert [entry.judgement.by for entry in marker.entries()] == ["vandal"] * 3 + ["sales"]
+    assert [entry.mark.by for entry in entries(store)] == ["vandal"] * 3 + ["sales"]
 
 
 def test_a_small_set_is_refitted_after_a_run_of_marks(marker, store):
@@ -104,46 +101,45 @@ def test_a_small_set_is_refitted_after_a_run_of_marks(marker, store):
 def test_undoing_a_change_of_mind_restores_that_persons_earlier_mark(marker, verdict):
     for label in ("spam", "ham"):
         mark(marker, LOOKS_GOOD, label)
-    marker.undo(lambda _, judgement: judgement.label == "ham")
+    marker.undo(lambda _, said: said.label == "ham")
     assert verdict(LOOKS_GOOD).label == "spam"
 
 
 def test_repeating_a_mark_after_someone_disagreed_counts_afresh(marker, verdict):
     for label, by in (("spam", "a"), ("ham", "b"), ("spam", "c"), ("spam", "a")):
-        marker.mark(LOOKS_GOOD, label, by=by, how="web")
-    marker.undo(lambda _, judgement: judgement.by == "c")
+        marker.mark(LOOKS_GOOD, label, by=by, how="web", operator=True)
+    marker.undo(lambda _, said: said.by == "c")
     assert verdict(LOOKS_GOOD).label == "spam"
 
 
 def test_a_users_synced_folders_overrule_nobody_and_can_be_undone(marker, store):
-    before, origin = tables(store), synced_origin("vandal", "Junk")
-    junk = {k: replace(v, label="spam", origin=origin) for k, v in lessons("ham", 40).items()}
-    trainer(store).train(junk)
+    before, ham = tables(store), [made_up_digest("ham", number) for number in range(40)]
+    trainer(store).train(in_folder("spam", ham, "vandal", "synced"))
     assert (read_state(store).ham, read_state(store).spam) == (30, 40)
-    assert marker.undo(lambda *_: False, labels_of="Vandal") == 40
+    assert marker.undo(lambda _, said: said.person.is_called("Vandal")) == 40
     assert tables(store) == before
 
 
-def test_a_users_forget_withdraws_only_what_they_taught(marker, verdict):
+def test_a_users_forget_withdraws_only_what_they_taught(marker, store, verdict):
     mark(marker, LOOKS_GOOD, "spam", "sales")
-    marker.mark(TAUGHT_AS_HAM, "ham", by="root", how="command")
+    marker.mark(TAUGHT_AS_HAM, "ham", by="root", how="command", operator=True)
     both = [LOOKS_GOOD.identity, TAUGHT_AS_HAM.identity]
     # A spamc peer may give any name, even the operator's.
     assert marker.withdraw(both, "root") == marker.withdraw(both, "vandal") == 0
     mark(marker, LOOKS_GOOD, "spam", "support")
     assert marker.withdraw(both, "Support@example.org") == 1
-    assert [entry.judgement.by for entry in marker.entries()] == ["root", "sales"]
+    assert [entry.mark.by for entry in entries(store)] == ["root", "sales"]
     assert verdict(LOOKS_GOOD).label == "spam"
 
 
 def test_what_the_operator_forgets_can_be_brought_back(marker, store):
     mark(marker, TAUGHT_AS_HAM, "spam", "sales")
     trainer(store).refit()
-    before = tables(store), marker.entries()
+    before = tables(store), entries(store)
     assert marker.forget([TAUGHT_AS_HAM.identity, made_up_digest("spam", 1).identity], "root") == 2
-    assert (tables(store) != before[0], marker.entries()) == (True, [])
-    assert marker.restore(marker.forgotten()) == 2
-    assert (tables(store), marker.entries(), marker.forgotten()) == (*before, {})
+    assert (tables(store) != before[0], entries(store)) == (True, [])
+    assert marker.restore(forgotten(store)) == 2
+    assert (tables(store), entries(store), forgotten(store)) == (*before, {})
 
 
 def test_a_workers_marker_asks_for_a_fit_and_never_runs_one(marker, store):
@@ -162,7 +158,7 @@ def test_a_workers_marker_asks_for_a_fit_and_never_runs_one(marker, store):
 PITCH = b"cheap pills now\n" + b"".join(b"offer%d today\n" % n for n in range(50))
 
 
-@pytest.mark.parametrize("is_of_format_1", [False, True])
+@pytest.mark.parametrize("has_appearance", [False, True])
 @pytest.mark.parametrize(
     "added",
     [
@@ -173,28 +169,24 @@ PITCH = b"cheap pills now\n" + b"".join(b"offer%d today\n" % n for n in range(50
     ],
     ids=["stray lines", "Reply-To", "second Subject", "Content-Type"],
 )
-def test_spam_cannot_borrow_a_ham_mark(marker, store, verdict, added, is_of_format_1):
+def test_spam_cannot_borrow_a_ham_mark(marker, store, verdict, added, has_appearance):
     header, body = HAM.split(b"\n\n", 1)
     header = b"\n".join(line for line in header.split(b"\n") if b"Content-Type" not in line)
     rest = b"Cc: colleague@example.org\nMIME-Version: 1.0\n\n" + body
     real, copy = (digest(header + b"\n" + more + rest, on_wire=True) for more in (b"", added))
-    mark(marker, real, "ham")
-    if is_of_format_1:
-        stored = read_marks(store)[real.identity]
-        old = replace(stored, judgements=[replace(j, appearance="") for j in stored.judgements])
-        store.write(Change(put={"marks": encode({real.identity: old})}))
+    mark(marker, real if has_appearance else real._replace(appearance=""), "ham")
     assert copy.identity == real.identity
     assert (verdict(real).note, verdict(copy).note) == ("marked", "")
 
 
 def test_a_second_forget_keeps_the_marks_that_the_first_put_aside(marker, store):
     mark(marker, TAUGHT_AS_HAM, "spam")
-    before = marker.entries()
+    before = entries(store)
     marker.forget([TAUGHT_AS_HAM.identity])
     trainer(store).train(lessons("ham", 30))
     marker.forget([TAUGHT_AS_HAM.identity])
-    marker.restore(marker.forgotten())
-    assert marker.entries() == before
+    marker.restore(forgotten(store))
+    assert entries(store) == before
 
 
 def test_a_reports_mark_survives_another_writer_while_it_moves(marker, store):
@@ -203,12 +195,12 @@ def test_a_reports_mark_survives_another_writer_while_it_moves(marker, store):
     interruptions = [lambda: mark(marker, TAUGHT_AS_HAM, "ham", "support")]
 
     def unwrap(known):
-        known.unwrap("report", TAUGHT_AS_HAM.identity, known.lessons[TAUGHT_AS_HAM.identity])
+        known.unwrap("report", TAUGHT_AS_HAM.identity, lessons("ham", 1)[TAUGHT_AS_HAM.identity])
         while interruptions:
             interruptions.pop()()
 
     trainer(store).edit(unwrap)
-    assert {(entry.identity, entry.judgement.by) for entry in marker.entries()} == {
+    assert {(entry.identity, entry.mark.by) for entry in entries(store)} == {
         (TAUGHT_AS_HAM.identity, "sales"),
         (TAUGHT_AS_HAM.identity, "support"),
     }

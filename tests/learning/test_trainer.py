@@ -15,16 +15,28 @@ from spamd.bayes import methods
 from spamd.bayes.tables import Example
 from spamd.filter import Filter
 from spamd.learning import backup, ledger
-from spamd.learning.lessons import make_lesson
-from spamd.learning.marks import Marker
+from spamd.learning.lessons import filed, make_lesson
+from spamd.learning.marks import Marker, entries
 from spamd.learning.schedule import fit_is_due
 from spamd.learning.trainer import Trainer
 from spamd.message import TOKENISER_VERSION, Tokens, digest
-from spamd.store import ALL, Change, StoreError, open_store
+from spamd.store import ALL, TABLES, Change, StoreError, open_store
 from spamd.store.records import encode_tables, pack_tokens, read_state
-from tests.support.learning import lessons, made_up_digest, tables, trainer
-from tests.support.mail import SPAM, made_up, write_folder
+from tests.support.learning import (
+    in_folder,
+    killed_at_each_write,
+    lessons,
+    made_up_digest,
+    tables,
+    trainer,
+)
+from tests.support.mail import SPAM, made_up
 from tests.support.product import COMMAND, CORPUS
+from tests.support.redis_server import RedisServer
+
+
+def but(lesson, **changed):
+    return lesson._replace(message=replace(lesson.message, **changed))
 
 
 @pytest.fixture
@@ -46,13 +58,13 @@ def test_ham_and_later_spam_equals_both_at_once(store, fresh, method):
 
 def test_training_again_writes_nothing(store):
     assert trainer(store).train(lessons("ham", 30)) == {"learned": 30}
-    before = store.read({"meta": ALL, "lessons": ALL})
+    before = store.read({"meta": ALL, "messages": ALL, "statements": ALL})
     assert trainer(store).train(lessons("ham", 30)) == {"already known": 30}
-    assert store.read({"meta": ALL, "lessons": ALL}) == before
+    assert store.read({"meta": ALL, "messages": ALL, "statements": ALL}) == before
 
 
 def test_the_window_keeps_the_newest_of_each_class_in_any_order(store, fresh):
-    dated = [(k, replace(v, delivered_at=n)) for n, (k, v) in enumerate(lessons("ham", 30).items())]
+    dated = [(k, but(v, delivered_at=n)) for n, (k, v) in enumerate(lessons("ham", 30).items())]
     old, new, other = dict(dated[:20]), dict(dated[20:]), fresh()
     trainer(store, max_per_class=15).train(new | lessons("spam", 5))
     assert trainer(store, max_per_class=15).train(old) == {"learned": 5, "too old": 15}
@@ -62,7 +74,7 @@ def test_the_window_keeps_the_newest_of_each_class_in_any_order(store, fresh):
 
 def test_of_two_copies_the_same_one_is_kept_whichever_came_first(store, fresh):
     ((identity, one),) = lessons("ham", 1).items()
-    two, other = replace(one, packed_tokens=pack_tokens(Tokens({"other": 1}, []))), fresh()
+    two, other = but(one, packed_tokens=pack_tokens(Tokens({"other": 1}, []))), fresh()
     for target, order in ((store, (one, two)), (other, (two, one))):
         for copy in order:
             trainer(target).train({identity: copy})
@@ -73,15 +85,11 @@ def test_an_older_tokenisers_tokens_serve_until_the_message_is_seen_again(store)
     current = lessons("ham", 25) | lessons("spam", 25)
     retired = pack_tokens(Tokens({"retired": 1}, ["gone:clue"]))
     identity = next(iter(current))
-    older = replace(current[identity], tokeniser=TOKENISER_VERSION - 1, packed_tokens=retired)
+    older = but(current[identity], tokeniser=TOKENISER_VERSION - 1, packed_tokens=retired)
     trainer(store).train(current | {identity: older})
     assert (read_state(store).older_tokeniser, "retired" in store.keys("good")) == (1, True)
     trainer(store).train(current)
     assert (read_state(store).older_tokeniser, "retired" in store.keys("good")) == (0, False)
-
-
-class Killed(Exception):
-    pass
 
 
 def during_the_next_fit(monkeypatch, interruption):
@@ -93,22 +101,6 @@ def during_the_next_fit(monkeypatch, interruption):
         return real(*arguments)
 
     monkeypatch.setattr(methods, "fit", fit)
-
-
-def test_a_filter_with_one_sided_tables_is_not_ready_while_the_other_side_is_fitted(
-    store, monkeypatch
-):
-    def die():
-        raise Killed
-
-    trainer(store).train(lessons("spam", 40))
-    during_the_next_fit(monkeypatch, die)
-    with pytest.raises(Killed):
-        trainer(store).train(lessons("ham", 40))
-    spam_filter, ham = Filter(store, Settings().filter), made_up_digest("ham", 99)
-    assert spam_filter.judge([ham])[0].note == "untrained"
-    trainer(store).refit()
-    assert spam_filter.judge([ham])[0].note == ""
 
 
 def test_a_slow_trainer_does_not_overwrite_a_later_ones_tables(store, fresh, monkeypatch):
@@ -135,21 +127,45 @@ def test_two_trainers_at_once_lose_nothing(cli, store, tmp_path, trained):
     assert tables(store) == tables(open_store(StoreSettings(trained)))
 
 
-def test_a_trainer_killed_at_any_moment_leaves_whole_tables(cli, store, tmp_path):
-    folder = write_folder(tmp_path / "more", [made_up("spam", n) for n in range(1200)])
-    cli.train_on_starter_corpus()
-    old, saved = tables(store), backup.take(store)
-    started = time.monotonic()
-    cli("train", "--spam", folder)
-    duration, new = time.monotonic() - started, tables(store)
-    for share in (0.5, 0.7, 0.8, 0.85, 0.9, 0.95):
+def everything(store):
+    return store.read(dict.fromkeys(TABLES, ALL))
+
+
+@pytest.mark.parametrize("is_applied", [False, True], ids=["before a write", "after a write"])
+def test_a_trainer_killed_at_each_write_leaves_the_old_set_or_the_new(store, is_applied):
+    trainer(store).train(lessons("ham", 30) | lessons("spam", 30))
+    saved, new = backup.take(store), lessons("ham", 20) | lessons("spam", 600)
+
+    def rebuild(target):
+        trainer(target).train(new, rebuild=True)
+
+    def learned():
+        return tables(store), sorted(store.keys("statements")), sorted(store.keys("messages"))
+
+    old = learned()
+    rebuild(store)
+    whole = learned()
+    backup.replace(store, saved)
+    for _ in killed_at_each_write(store, rebuild, is_applied):
+        assert learned() in (old, whole)
+        rebuild(store)
+        assert learned() == whole != old
         backup.replace(store, saved)
-        with subprocess.Popen([*COMMAND, "train", "--spam", folder], env=cli.env) as process:
-            time.sleep(duration * share)
-            process.kill()
-        assert tables(store) in (old, new)
-    cli("train", "--spam", folder)
-    assert tables(store) == new != old
+
+
+def fill(server):
+    server.client.config_set("maxmemory", server.client.info("memory")["used_memory"] // 2)
+
+
+def test_a_rebuild_on_a_full_redis_changes_nothing(running, tmp_path):
+    server = running(RedisServer(tmp_path))
+    store = open_store(StoreSettings(server.url))
+    trainer(store).train(lessons("ham", 600) | lessons("spam", 30))
+    before = everything(store)
+    fill(server)
+    with pytest.raises(StoreError, match="Redis is full"):
+        trainer(store).train(lessons("ham", 25) | lessons("spam", 60), rebuild=True)
+    assert everything(store) == before
 
 
 @pytest.mark.parametrize("lost", ["good", "bad", "probability"])
@@ -172,10 +188,11 @@ def test_no_mail_is_scored_without_the_probability_table(store):
         Filter(store, Settings().filter).judge([digest(SPAM)])
 
 
-def test_lost_lessons_do_not_take_the_tables_with_them(store):
+@pytest.mark.parametrize("lost", ["messages", "statements"])
+def test_lost_lessons_do_not_take_the_tables_with_them(store, lost):
     trainer(store).train(lessons("ham", 30) | lessons("spam", 30))
     whole = tables(store)
-    store.write(Change(replace={"lessons": {}}))
+    store.write(Change(replace={lost: {}}))
     with pytest.raises(StoreError, match="lost its lessons"):
         trainer(store).train({})
     assert tables(store) == whole
@@ -189,10 +206,11 @@ def test_a_stream_of_marks_does_not_starve_a_trainer(store):
 
     def edit_while_someone_marks(known):
         worker.mark(made_up_digest("spam", next(numbers)), "spam", by="a", how="spamc")
-        known.lessons |= lessons("spam", 30)
+        for identity, lesson in lessons("spam", 30).items():
+            known.learn(identity, lesson)
 
     trainer(store).edit(edit_while_someone_marks)
-    assert (read_state(store).spam, read_state(store).needs_fit) == (31, False)
+    assert (read_state(store).spam, read_state(store).fitted_spam) == (31, 31)
 
 
 def test_an_edit_and_a_mark_of_the_same_message_both_count(store):
@@ -202,10 +220,10 @@ def test_an_edit_and_a_mark_of_the_same_message_both_count(store):
 
     def undo_while_someone_marks(known):
         worker.mark(message, "spam", by="b", how="spamc")
-        known.withdraw_judgements(lambda _, judgement: judgement.by == "a")
+        known.withdraw(lambda _, said: said.by == "a")
 
     trainer(store).edit(undo_while_someone_marks)
-    assert [entry.judgement.by for entry in worker.entries()] == ["b"]
+    assert [entry.mark.by for entry in entries(store)] == ["b"]
 
 
 @pytest.mark.parametrize("year", [1970, 2001])
@@ -213,7 +231,7 @@ def test_a_wrong_clock_backdates_nothing(store, monkeypatch, year):
     def delivered_in(when, number):
         received = b"Received: by mx.example.org; 5 Jan %d 09:00:00 +0000\n" % when
         read = digest(received + made_up("ham", number))
-        return read.identity, make_lesson(read, "ham", "folder", None)
+        return read.identity, make_lesson(read, filed("ham", "folder"))
 
     with monkeypatch.context() as wrong:
         wrong.setattr(time, "time", lambda: (year - 1970) * 365 * 86400 + 60.0)
@@ -226,8 +244,8 @@ def test_a_wrong_clock_backdates_nothing(store, monkeypatch, year):
 def test_training_again_mends_a_time_from_an_unset_clock(store):
     ((identity, lesson),) = lessons("ham", 1).items()
     for delivered_at in (60, 1.7e9):
-        trainer(store).train({identity: replace(lesson, delivered_at=delivered_at)})
-    assert ledger.read(store)[1].lessons[identity].delivered_at == 1.7e9
+        trainer(store).train({identity: but(lesson, delivered_at=delivered_at)})
+    assert ledger.read(store)[1].messages[identity].delivered_at == 1.7e9
 
 
 LABELS = st.sampled_from(["ham", "spam"])
@@ -257,12 +275,14 @@ def test_any_history_once_refitted_gives_the_tables_of_its_final_set(store, step
                 marker.mark(mail[identity], label, by="tester", how="test")
             marked |= dict.fromkeys(chosen, label)
         else:
-            folder = {k: make_lesson(mail[k], label, "folder", 1) for k in chosen}
+            folder = in_folder(label, [mail[k] for k in chosen])
             teacher.train(folder, rebuild=action == "rebuild")
             taught = ({} if action == "rebuild" else taught) | dict.fromkeys(chosen, label)
     labels = list((taught | marked).values())
     state = read_state(store)
     assert (state.ham, state.spam) == (labels.count("ham"), labels.count("spam"))
     teacher.refit()
-    final = [Example(mail[k].tokens, v, k in marked) for k, v in sorted((taught | marked).items())]
+    final = [
+        Example(mail[k].tokens, v, *[k in marked] * 2) for k, v in sorted((taught | marked).items())
+    ]
     assert tables(store) == encode_tables(methods.fit(method, final).tables)

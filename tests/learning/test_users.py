@@ -7,17 +7,15 @@ import pytest
 from spamd.base.settings import Settings
 from spamd.base.settings.schema import StoreSettings
 from spamd.filter import Filter
-from spamd.learning.doubts import doubts
-from spamd.learning.lessons import make_lesson, synced_origin
-from spamd.learning.marks import Marker
-from spamd.learning.restraint import FEW
-from spamd.learning.waiting import approve, drop, waiting_marks
+from spamd.learning import schedule
+from spamd.learning.findings import doubts
+from spamd.learning.marks import Marker, waiting_marks
 from spamd.message import digest
 from spamd.message.facts import Facts
 from spamd.store import open_store
 from spamd.store.records import read_state
 from spamd.store.sender_rules import all_rules
-from tests.support.learning import made_up_digest, tables, trainer
+from tests.support.learning import in_folder, made_up_digest, tables, trainer
 from tests.support.mail import made_up
 from tests.support.product import CORPUS
 
@@ -36,11 +34,7 @@ def from_stranger(label, number):
 
 
 def synced(user, label, messages):
-    origin = synced_origin(user, label)
-    return [
-        (each.identity, make_lesson(each, label, origin, 1, user=user, synced=True))
-        for each in messages
-    ]
+    return in_folder(label, messages, user, "synced")
 
 
 def teach(store, users):
@@ -83,14 +77,14 @@ def test_a_drag_out_of_junk_changes_nothing_for_the_others(marker, store):
 
 
 def test_a_few_corrections_teach_at_once(marker, store):
-    for result in move(marker, ANN, "ham", NEW_SPAM[: FEW["ham"]]):
+    for result in move(marker, ANN, "ham", NEW_SPAM[:10]):
         assert (result.standing, result.after.label) == ("holds", "ham")
         assert result.after.score < result.before.score
 
 
 def test_a_junked_colleague_is_still_ham_for_the_others(marker, store):
     before, junked = tables(store), [from_colleague(n) for n in range(10)]
-    assert {result.waits for result in move(marker, ANN, "spam", junked)} == {"sender"}
+    assert {result.why_waiting for result in move(marker, ANN, "spam", junked)} == {"sender"}
     trainer(store).refit()
     assert tables(store) == before
     assert labels(store, junked, "Ann") == {"spam"}
@@ -121,9 +115,9 @@ def test_a_second_user_releases_one_message_of_a_bulk_move(marker, store):
 
 def test_the_operator_approves_or_drops(marker, store):
     move(marker, ANN, "ham", NEW_SPAM[:15])
-    identities = [each.identity for each in NEW_SPAM[:15]]
-    assert approve(marker, identities[:1], by="root", how="command") == 1
-    assert drop(marker, identities[:10]) == 9
+    first, *others = reversed(waiting_marks(store))
+    assert marker.overrule({first.identity: "ham"}, by="root", how="command") == 1
+    assert marker.drop(others[:9], by="root", how="command") == 9
     # What is left of the bulk move is too few to be one, but goes on waiting.
     assert (read_state(store).waiting, read_state(store).fitted_ham) == (5, 65)
     assert [v.note for v in verdicts(store, NEW_SPAM[:2], BOB)] == ["marked", ""]
@@ -156,7 +150,7 @@ def test_an_outvoted_mark_holds_only_for_its_maker(marker, store):
 
 
 def test_the_operator_outranks_any_number_of_users(marker, store):
-    marker.mark(NEW_SPAM[0], "ham", by="root", how="web")
+    marker.mark(NEW_SPAM[0], "ham", by="root", how="web", operator=True)
     for user in (ANN, BOB):
         move(marker, user, "spam", NEW_SPAM[:1])
     assert (labels(store, NEW_SPAM[:1], CAT), labels(store, NEW_SPAM[:1], ANN)) == (
@@ -165,19 +159,75 @@ def test_the_operator_outranks_any_number_of_users(marker, store):
     )
 
 
-def test_trusted_mail_never_teaches_spam(marker, store):
-    status = b"X-Spam-Status: No, score=0.0 required=4.6 probability=0.5000 note=trusted\n"
-    before, trusted = tables(store), digest(status + made_up("ham", 3000))
-    assert trainer(store).train(synced(ANN, "spam", [trusted])) == {"trusted": 1}
-    assert marker.mark(trusted, "spam", by="root", how="command").standing == "trusted"
-    trainer(store).refit()
-    assert tables(store) == before
+def test_a_sender_cannot_write_a_field_that_keeps_its_spam_from_being_learned(marker, store):
+    status = b"X-Spam-Status: No, note=trusted\n"
+    filed, junked = (digest(status + made_up("spam", number)) for number in (3000, 3001))
+    assert trainer(store).train(synced(ANN, "spam", [filed])) == {"learned": 1}
+    assert move(marker, ANN, "spam", [junked])[0].standing == "holds"
+    assert read_state(store).fitted_spam == 62
+
+
+def test_every_vote_counts_however_many_there_are(marker, store):
+    shared = made_up_digest("spam", 3000)
+    votes = [(f"a{n}", "ham") for n in range(30)] + [(f"z{n}", "spam") for n in range(70)]
+    trainer(store).train([pair for user, label in votes for pair in synced(user, label, [shared])])
+    assert marker.withdraw([shared.identity], "nobody") == 0
+    assert marker.withdraw([shared.identity], "z69") == 1
+    assert (read_state(store).ham, read_state(store).spam) == (64, 61)
+
+
+def test_a_user_has_one_limit_under_all_their_names(marker, store):
+    names = ["sales", "sales@example.org", "Sales+shop@example.org"]
+    for number, message in enumerate(NEW_SPAM[:11]):
+        move(marker, names[number % 3], "ham", [message])
+    assert read_state(store).waiting == 11
+    assert [labels(store, NEW_SPAM[:11], to) for to in (*names, BOB)] == [{"ham"}] * 3 + [{"spam"}]
+
+
+def test_one_name_at_two_domains_is_two_users(marker, store):
+    move(marker, "sales@example.org", "ham", NEW_SPAM[:10])
+    move(marker, "sales@example.net", "ham", NEW_SPAM[10:20])
+    assert read_state(store).waiting == 0
+
+
+def test_marks_that_were_undone_count_for_no_limit(marker, store):
+    move(marker, ANN, "ham", NEW_SPAM[:40])
+    marker.undo(lambda _, said: said.kind == "mark")
+    assert move(marker, ANN, "ham", NEW_SPAM[40:41])[0].standing == "holds"
+
+
+def test_dropping_one_users_marks_leaves_anothers_opposite_marks(marker, store):
+    disputed = [from_stranger("spam", 3000 + n) for n in range(26)]
+    move(marker, ANN, "ham", disputed)
+    move(marker, BOB, "spam", disputed)
+    of_ann = [entry for entry in waiting_marks(store) if entry.mark.by == ANN]
+    assert marker.drop(of_ann, by="root", how="web") == 26
+    assert [entry.mark.by for entry in waiting_marks(store)] == [BOB] * 26
+
+
+def test_a_mark_reads_and_writes_as_much_with_many_marks_stored_as_with_few(store, monkeypatch):
+    monkeypatch.setattr(schedule, "SMALL_SET", 0)
+    marker, moved, read, write = teach(store, USERS), [], store.read, store.write
+
+    def counted(tables):
+        moved.extend(len(row) for rows in tables.values() for row in rows.values())
+        return tables
+
+    monkeypatch.setattr(store, "read", lambda wanted: counted(read(wanted)))
+    monkeypatch.setattr(store, "write", lambda change: counted(change.put) and write(change))
+    monkeypatch.setattr(store, "keys", None)
+    costs = []
+    for number in range(400):
+        moved.clear()
+        move(marker, ANN, "spam", [made_up_digest("spam", 5000 + number)])
+        costs.append(sum(moved))
+    assert max(costs[-20:]) < 1.1 * max(costs[110:130])
 
 
 def test_a_rebuild_keeps_the_labels_that_sync_gave(marker, store):
-    named = {each.identity: make_lesson(each, "spam", "folder", 1) for each in NEW_SPAM[:9]}
+    named = in_folder("spam", NEW_SPAM[:9])
     trainer(store).train(named)
-    trainer(store).train(list(named.items())[:2], rebuild=True)
+    trainer(store).train(named[:2], rebuild=True)
     assert (read_state(store).ham, read_state(store).spam) == (64, 62)
 
 
@@ -187,7 +237,7 @@ def own_rules(store):
 
 def test_a_users_marks_make_a_rule_for_that_user_until_they_are_undone(marker, store):
     move(marker, ANN, "spam", [from_colleague(0)])
-    marker.mark(from_colleague(2), "spam", by="root", how="command")
+    marker.mark(from_colleague(2), "spam", by="root", how="command", operator=True)
     assert own_rules(store) == []
     # This is all that a mark by id knows of the sender.
     move(marker, ANN, "spam", [from_colleague(1)._replace(facts=Facts())])
@@ -197,7 +247,7 @@ def test_a_users_marks_make_a_rule_for_that_user_until_they_are_undone(marker, s
     marker.forget([from_colleague(3).identity])
     assert own_rules(store) == [blocked]
     marker.restore([from_colleague(3).identity])
-    marker.undo(lambda _, judgement: judgement.by == ANN, labels_of=ANN)
+    marker.undo(lambda _, said: said.by == ANN)
     assert own_rules(store) == [allowed]
 
 
@@ -219,7 +269,7 @@ def issue(number):
 def test_a_junked_newsletter_is_one_users_taste_until_a_second_agrees(store, users):
     marker = teach(store, users)
     before, results = tables(store), move(marker, ANN, "spam", map(issue, range(6)))
-    assert [result.waits for result in results] == ["", *["taste"] * 5]
+    assert [result.why_waiting for result in results] == [None, *["taste"] * 5]
     assert (tables(store), own_rules(store)) == (before, [("block", "news@example.net", ANN)])
     assert labels(store, [issue(7)], BOB) == {"ham"}
     move(marker, BOB, "spam", [issue(6)])
@@ -253,7 +303,7 @@ def test_a_few_wrong_spam_marks_cost_the_others_no_ham_before_the_next_fit(train
     ham = [digest(path.read_bytes()) for path in sorted((CORPUS / "ham").iterdir())]
     for user in (BOB, CAT):
         move(marker, user, "spam", NEW_SPAM[:1])
-    taught = [each for each in move(marker, ANN, "spam", ham[::4]) if not each.waits]
+    taught = [each for each in move(marker, ANN, "spam", ham[::4]) if not each.why_waiting]
     assert len(taught) >= 8
     assert all(each.after.score > 4.6 for each in taught)
     assert {verdict.label for verdict in verdicts(store, ham) if not verdict.note} == {"ham"}

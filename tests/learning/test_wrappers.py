@@ -4,17 +4,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from msgspec.structs import replace
 
 from spamd.base.settings import Settings
 from spamd.base.settings.schema import StoreSettings
-from spamd.learning.lessons import make_lesson
 from spamd.learning.marks import Marker
 from spamd.message import digest
-from spamd.store import Change, open_store
+from spamd.store import open_store
 from spamd.store.marks import read_marks
-from spamd.store.records import encode
-from tests.support.learning import tables, trainer
+from tests.support.learning import in_folder, tables, trainer
 from tests.support.mail import write_folder
 from tests.support.processes import program
 from tests.support.product import CORPUS, Cli
@@ -53,15 +50,8 @@ class Site:
     def learn_as_the_first_release_did(self, reports):
         """It learned each report as it stood, and kept no appearance. The first one is marked."""
         read = [digest(report, on_wire=True)._replace(appearance="") for report in reports]
-        old = {
-            each.identity: replace(make_lesson(each, "spam", "", 1), tokeniser=2) for each in read
-        }
-        trainer(self.store).train(old)
+        trainer(self.store).train(in_folder("spam", read))
         Marker(self.store, Settings()).mark(read[0], "spam", by="ann", how="sync")
-        ((identity, mark),) = read_marks(self.store).items()
-        self.store.write(
-            Change(put={"marks": encode({identity: replace(mark, lesson=old[identity])})})
-        )
 
 
 @pytest.fixture
@@ -89,13 +79,6 @@ def test_a_mark_on_a_report_holds_for_the_original(reports, trained_cli):
 
 def test_training_again_replaces_learned_reports_and_keeps_their_marks(reports, site):
     site.learn_as_the_first_release_did(reports)
-    assert f"{len(reports)} lessons hold SpamAssassin's report" in site.cli("status").stdout
-    assert "SpamAssassin" not in site.train(reports).stdout
+    site.train(reports)
     assert site.cli.json("status")[0]["spam"] == len(reports)
     assert list(read_marks(site.store)) == [digest(ORIGINALS[0]).identity]
-
-
-def test_a_rebuild_removes_learned_reports_whose_folders_are_gone(reports, site):
-    site.learn_as_the_first_release_did(reports)
-    assert "SpamAssassin" not in site.train(ORIGINALS[-2:], "--rebuild").stdout
-    assert site.cli.json("status")[0]["spam"] == 2

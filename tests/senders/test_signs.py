@@ -17,7 +17,8 @@ from spamd.store import Change
 from spamd.store.correspondents import Sent, remember
 from spamd.store.known_senders import KnownSenders
 from spamd.store.memory import MemoryStore
-from spamd.store.sender_rules import Opinion, add_rule, all_rules, follow_marks
+from spamd.store.sender_rules import add_rule, all_rules, follow_marks
+from spamd.store.statements import Dossier, Statement
 from tests.support.mail import message
 from tests.support.processes import ROOT
 from tests.support.product import CORPUS
@@ -41,7 +42,8 @@ def signs(store, *checks, **options):
 
 def change_marks(store, before, after):
     def opinions(labels):
-        return {Opinion(NEWS, "reader", str(n), n, label) for n, label in enumerate(labels)}
+        marks = [Statement("mark", label, "reader", at=n) for n, label in enumerate(labels)]
+        return {str(mark.at): Dossier(address=NEWS, statements=(mark,)) for mark in marks}
 
     change = Change()
     follow_marks(store, change, opinions(before), opinions(after))

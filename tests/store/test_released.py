@@ -1,53 +1,77 @@
-"""What the first release stored opens whole. released/README.md says how the files were made."""
+"""What earlier releases stored opens whole. released/README.md says how the files were made."""
 
 import gzip
+import itertools
 import json
 import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from spamd.base.settings import Settings
 from spamd.base.settings.schema import FilterSettings, RecentSettings, StoreSettings
 from spamd.filter import Filter
-from spamd.store import ALL, TABLES, Change, open_store
+from spamd.learning.marks import Marker
+from spamd.store import ALL, TABLES, Change, StoreError, open_store, upgrade
+from spamd.store.interface import RETIRED
 from spamd.store.recent import Recent
-from spamd.sync import memory
+from tests.support.learning import killed_at_each_write, made_up_digest
 from tests.support.mail import made_up
+from tests.support.processes import eventually
 from tests.support.product import CORPUS, Cli
+from tests.support.redis_server import RedisServer
 
-RELEASED = Path(__file__).with_name("released")
-PRINTED = json.loads((RELEASED / "printed.json").read_text())
-SAMPLES = [CORPUS.parent / line["source"] for line in PRINTED["classify"]]
-FOR_EVER = RecentSettings(days=1e6)
-
-
-def unpacked(path):
-    path.write_bytes(gzip.decompress((RELEASED / "store.sqlite.gz").read_bytes()))
-    return path
+# The upgrade has no reason to touch these.
+UNCHANGED = ("good", "bad", "probability", "sync", "lists", "tastes", "correspondents", "sent")
 
 
-def released_rows(folder):
-    with closing(sqlite3.connect(unpacked(folder / "rows.sqlite"))) as db:
-        tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-        return {table: dict(db.execute(f"SELECT * FROM {table}")) for (table,) in tables}
+class Release:
+    def __init__(self, number, scratch):
+        self.folder = Path(__file__).with_name("released") / str(number)
+        self.printed = json.loads((self.folder / "printed.json").read_text())
+        self.backup = self.folder / "store.backup"
+        with closing(sqlite3.connect(self.unpack(scratch / "rows.sqlite"))) as db:
+            tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+            rows = {table: dict(db.execute(f"SELECT * FROM {table}")) for (table,) in tables}
+        self.rows = {table: {} for table in TABLES} | rows
+
+    def unpack(self, path):
+        path.write_bytes(gzip.decompress((self.folder / "store.sqlite.gz").read_bytes()))
+        return path
+
+    def put(self, url):
+        if not url.startswith("redis:"):
+            self.unpack(Path(url))
+        with opened(url) as store:
+            store.write(Change(replace=self.rows))
 
 
 def opened(url):
     return closing(open_store(StoreSettings(str(url))))
 
 
+def everything(store):
+    return store.read(dict.fromkeys((*TABLES, *RETIRED), ALL))
+
+
+@pytest.fixture(params=[1, 2], ids="format {}".format)
+def release(request, tmp_path):
+    return Release(request.param, tmp_path)
+
+
 @pytest.fixture(params=["in place", "imported"])
-def released(request, store_url, tmp_path):
-    """The URL of a store that holds what the release wrote."""
+def released(request, release, cli, store_url):
+    """The command, on a store that holds what the release wrote."""
     if request.param == "imported":
-        Cli(tmp_path, store_url)("import", "--replace", RELEASED / "store.backup")
+        cli("import", "--replace", release.backup)
     elif store_url.startswith("redis:"):
-        for table, rows in released_rows(tmp_path).items():
-            request.getfixturevalue("redis_server").client.hset(f"{{spamd}}:{table}", mapping=rows)
+        release.put(store_url)
     else:
-        unpacked(Path(store_url))
-    return store_url
+        release.unpack(Path(store_url))
+    return cli
 
 
 def only(expected, found):
@@ -55,56 +79,130 @@ def only(expected, found):
     return [{key: new[key] for key in old} for old, new in zip(expected, found, strict=True)]
 
 
-def verdicts(lines):
-    return [(line["verdict"], line["note"]) for line in lines]
-
-
 def marks(lines):
-    return [(m["identity"], m["subject"], m["label"], m["by"], m["how"], m["at"]) for m in lines]
+    return [[m[key] for key in ("identity", "subject", "label", "by", "how", "at")] for m in lines]
 
 
-def test_it_opens_whole_and_scores_as_the_release_did(released, tmp_path):
-    # The recent records hold the release's own tokens, which a later tokeniser may not give.
-    with opened(unpacked(tmp_path / "tokens.sqlite")) as source:
-        digests = [Recent(source, FOR_EVER).get(seen["id"])[1] for seen in PRINTED["recent"]]
-    with opened(released) as store:
-        judged = Filter(store, FilterSettings()).judge(digests)
-        (account,) = store.read({"sync": ALL})["sync"].values()
-    assert [(verdict.label, verdict.score, verdict.note) for verdict in judged] == [
-        (seen["verdict"], pytest.approx(seen["score"]), seen["note"]) for seen in PRINTED["recent"]
+def test_it_opens_whole(release, released, store):
+    printed, (status,) = release.printed, released.json("status")
+    counts = ("ham", "spam", "marks", "waiting", "doubted", "method", "ready", "fitted_at")
+    assert [status[key] for key in counts if key in printed["status"]] == [
+        printed["status"][key] for key in counts if key in printed["status"]
     ]
-    assert sorted(track.side for track in memory.unpack(account).tracks.values()) == ["ham", "spam"]
-    cli = Cli(tmp_path, released)
-    assert only([PRINTED["status"]], cli.json("status")) == [PRINTED["status"]]
-    assert marks(cli.json("marks")) == marks(PRINTED["marks"])
-    assert verdicts(cli.json("classify", *SAMPLES)) == verdicts(PRINTED["classify"])
+    assert marks(released.json("marks")) == marks(printed["marks"])
+    rows = everything(store)
+    assert [rows[table] for table in UNCHANGED] == [release.rows.get(t, {}) for t in UNCHANGED]
+    assert not any(rows[table] for table in RETIRED)
+    if "waiting" in printed:
+        for command in ("marks", "waiting", "marks --forgotten"):
+            assert released.json(*command.split()) == printed[command]
+        doubted = [
+            [d["identity"] for d in found] for found in (released.json("doubts"), printed["doubts"])
+        ]
+        assert doubted[0] == doubted[1] != []
+        assert released("senders", "list").stdout == printed["senders list"]
 
 
-def test_it_can_be_trained_on_and_keeps_its_marks(released, tmp_path):
-    cli = Cli(tmp_path, released)
-    assert "learned 0, already known 48" in cli("train", "--ham", CORPUS / "ham").stdout
-    cli("train", "--spam", CORPUS / "spam", "--spam", "-", stdin=made_up("spam", 1))
-    (status,) = cli.json("status")
-    assert (status["ham"], status["spam"], status["needs_fit"]) == (49, 51, False)
-    assert marks(cli.json("marks")) == marks(PRINTED["marks"])
-    # The third sample is a near copy of a marked spam, and a new fit may catch it or not.
-    found, before = verdicts(cli.json("classify", *SAMPLES)), verdicts(PRINTED["classify"])
-    assert found[:2] + found[3:] == before[:2] + before[3:]
+def test_it_can_be_trained_on_and_keeps_its_marks(release, released):
+    assert "learned 0, already known 48" in released("train", "--ham", CORPUS / "ham").stdout
+    released("train", "--spam", CORPUS / "spam", "--spam", "-", stdin=made_up("spam", 1))
+    (status,), was = released.json("status"), release.printed["status"]
+    assert (status["ham"], status["spam"], status["needs_fit"]) == (
+        was["ham"],
+        was["spam"] + 1,
+        False,
+    )
+    assert marks(released.json("marks")) == marks(release.printed["marks"])
 
 
-def test_its_recent_records_read_and_it_gains_the_new_tables(tmp_path):
+def test_its_recent_records_read_and_their_marks_hold(release, tmp_path):
     (tmp_path / "config").write_text("[recent]\ndays = 1e6\n")
-    path = unpacked(tmp_path / "store.sqlite")
+    path, recent = release.unpack(tmp_path / "store.sqlite"), release.printed["recent"]
     printed = Cli(tmp_path, str(path))("--config", tmp_path / "config", "recent", "--json").stdout
-    assert only(PRINTED["recent"], map(json.loads, printed.splitlines())) == PRINTED["recent"]
-    new = {table: {"key": b"value"} for table in set(TABLES) - set(released_rows(tmp_path))}
+    assert only(recent, map(json.loads, printed.splitlines())) == recent
     with opened(path) as store:
-        assert new and not any(store.read(dict.fromkeys(new, ALL)).values())
-        store.write(Change(put=new))
-        assert store.read(dict.fromkeys(new, ALL)) == new
+        digests = [Recent(store, RecentSettings(days=1e6)).get(seen["id"])[1] for seen in recent]
+        judged = Filter(store, FilterSettings()).judge(digests)
+    assert [verdict.note == "marked" and verdict.label for verdict in judged] == [
+        seen["note"] == "marked" and seen["verdict"] for seen in recent
+    ]
 
 
-def test_its_backup_merges_into_a_store_that_has_learned(cli):
-    cli("train", "--ham", "-", stdin=made_up("ham", 1))
-    assert "50 ham and 50 spam" in cli("import", "--merge", RELEASED / "store.backup").stdout
-    assert marks(cli.json("marks")) == marks(PRINTED["marks"])
+def test_its_backup_merges_into_a_store_that_has_learned(release, cli):
+    cli("train", "--ham", "-", stdin=made_up("ham", 999))
+    ham, spam = release.printed["status"]["ham"] + 1, release.printed["status"]["spam"]
+    assert f"{ham} ham and {spam} spam" in cli("import", "--merge", release.backup).stdout
+    assert marks(cli.json("marks")) == marks(release.printed["marks"])
+
+
+def test_what_format_2_set_aside_comes_back_and_its_bulk_move_goes_on(tmp_path, monkeypatch):
+    release = Release(2, tmp_path)
+    cli = Cli(tmp_path, str(release.unpack(tmp_path / "store.sqlite")))
+    assert "brought back 3" in cli("marks", "--forgotten", "--by", "root", "--undo").stdout
+    assert cli.json("status")[0]["spam"] == release.printed["status"]["spam"] + 2
+    last = max(mark["at"] for mark in release.printed["marks"])
+    monkeypatch.setattr(time, "time", lambda: last + 60)
+    with opened(tmp_path / "store.sqlite") as store:
+        result = Marker(store, Settings()).mark(
+            made_up_digest("spam", 999), "ham", by="Ann", how=""
+        )
+    assert result.why_waiting == "bulk"
+
+
+@pytest.mark.parametrize("is_applied", [False, True], ids=["before a write", "after a write"])
+def test_an_upgrade_killed_at_each_write_can_be_finished(
+    release, store, store_url, monkeypatch, is_applied
+):
+    monkeypatch.setattr(upgrade, "_BATCH", 40)
+    release.put(store_url)
+    upgrade.upgrade(store)
+    whole, old = everything(store), release.rows
+    store.write(Change(replace=old))
+    for _ in killed_at_each_write(store, upgrade.upgrade, is_applied):
+        if everything(store) != whole:
+            with pytest.raises(StoreError, match="not yet upgraded"):
+                Filter(store, FilterSettings()).judge([made_up_digest("ham", 0)])
+        upgrade.upgrade(store)
+        assert everything(store) == whole
+        store.write(Change(replace=old))
+
+
+def test_an_upgrade_that_another_overtakes_at_any_write_changes_nothing_more(
+    release, store, store_url, monkeypatch
+):
+    monkeypatch.setattr(upgrade, "_BATCH", 40)
+    release.put(store_url)
+    real, old = store.write, release.rows
+    for overtaken_at in range(5):
+        real(Change(replace=old))
+        numbers, left = itertools.count(), []
+
+        def write(change, at=overtaken_at, numbers=numbers, left=left):
+            if next(numbers) == at:
+                with opened(store_url) as other:
+                    upgrade.upgrade(other)
+                    Marker(other, Settings()).forget(other.keys("statements"))
+                    left.append(everything(other))
+            return real(change)
+
+        monkeypatch.setattr(store, "write", write)
+        upgrade.upgrade(store)
+        assert left == [everything(store)]
+
+
+def test_two_daemons_start_together_on_it(release, store_url, serve, sink, cli):
+    release.put(store_url)
+    with ThreadPoolExecutor() as pool:
+        daemons = list(pool.map(lambda _: serve(store=store_url, upstream=sink.address), range(2)))
+    for daemon in daemons:
+        assert f"ham={release.printed['status']['ham']} " in daemon.log
+    assert marks(cli.json("marks")) == marks(release.printed["marks"])
+
+
+def test_a_daemon_upgrades_a_store_that_was_down_when_it_started(release, tmp_path, serve, running):
+    with RedisServer(tmp_path / "redis") as server:
+        release.put(server.url)
+        server.client.save()
+    serve(store=server.url)
+    running(server)
+    eventually(lambda: server.client.hlen("{spamd}:statements") > 90)

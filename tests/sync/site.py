@@ -8,9 +8,8 @@ from email.utils import formatdate
 import trustme
 from imapclient import IMAPClient
 
-from spamd.base.settings import Settings
 from spamd.base.settings.schema import StoreSettings
-from spamd.learning.marks import Marker
+from spamd.learning.marks import entries
 from spamd.store import ALL, open_store
 from spamd.store.correspondents import Lookup, salts_in
 from spamd.store.records import read_state
@@ -110,8 +109,8 @@ class Site:
 
     def marks(self, field="label"):
         with self._store() as store:
-            entries = Marker(store, Settings()).entries()
-        return {e.subject: getattr(e.judgement, field) for e in entries if e.holds}
+            found = entries(store)
+        return {e.subject: getattr(e.mark, field) for e in found if e.standing == "holds"}
 
     def learned(self):
         with self._store() as store:

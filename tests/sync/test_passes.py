@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from spamd.base.settings import Settings
-from spamd.learning.marks import Marker
+from spamd.learning.marks import entries
 from spamd.mailboxes import FolderPolicy
 from spamd.mailboxes.maildir import user_of
 from spamd.store import Change
@@ -65,7 +65,7 @@ def test_a_move_at_any_point_of_a_pass_is_not_lost(store, top, monkeypatch, read
     for _ in range(3):
         sync(store, top)
     assert not file.exists()
-    assert [entry.judgement.label for entry in Marker(store, Settings()).entries()] == ["spam"]
+    assert [entry.mark.label for entry in entries(store)] == ["spam"]
 
 
 def test_a_pass_with_nothing_new_writes_nothing(store, top, monkeypatch):
@@ -86,10 +86,10 @@ def test_a_killed_sync_loses_no_move(cli, top, running, tmp_path, store):
     for file in files:
         move(file, top / ".Junk")
     process = running(Running(cli, tmp_path, top, "--every", 60))
-    eventually(lambda: store.keys("marks"))
+    eventually(lambda: entries(store))
     process.kill()
     cli("sync", top)
-    assert len(store.keys("marks")) == 100
+    assert len(entries(store)) == 100
 
 
 def test_a_folder_that_cannot_be_listed_is_not_taken_for_empty(store, top, monkeypatch):

@@ -127,8 +127,8 @@ class CutOff:
             raise StoreError("connection refused")
         return getattr(self._store, name)
 
-    def write(self, change):
-        self._store.write(change)
+    def update(self, wanted, decide):
+        self._store.update(wanted, decide)
         self._is_down = self._stays_down
         raise StoreError("connection lost")
 
@@ -138,9 +138,9 @@ def test_an_undo_that_the_store_cuts_off_is_reported_truly(trained):
 
         def undo(stays_down):
             Marking(store, Settings()).mark(digest(MISSED), "spam", "sales")
-            ((identity, mark),) = read_marks(store).items()
+            ((identity, (dossier, _)),) = read_marks(store).items()
             marking = Marking(CutOff(store, stays_down=stays_down), Settings())
-            marking.withdraw(identity, str(mark.judgements[0].at), "sales")
+            marking.withdraw(identity, str(dossier.marks[0].at), "sales")
 
         undo(stays_down=False)
         assert not read_marks(store)

@@ -11,7 +11,6 @@ FIELD = "Authentication-Results"
 
 _DOMAIN = re.compile(r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})+")
 _MAX_DOMAIN = 253
-_KEY_IN_ZONE = re.compile(r"^[\w-]{20,}\.")
 _MAX_VALUE_BYTES = 16_384
 _MAX_NAME_BYTES = 300
 _MAX_CONFIRMED_BYTES = 2048
@@ -86,11 +85,6 @@ def author_domains(authors: Sequence[str]) -> list[str]:
     names = (as_domain(host) or as_domain(site(host[-_MAX_DOMAIN:].lstrip("."))) for host in hosts)
     domains = list(dict.fromkeys(filter(None, names)))
     return domains if len(domains) <= 4 else [*domains[:3], domains[-1]]
-
-
-def shown_zone(zone: str) -> str:
-    """The list's name without the customer's secret key, with which a paid list's name starts."""
-    return _KEY_IN_ZONE.sub("", zone)
 
 
 def field_value(our_name: str, checks: Iterable[Check]) -> bytes:

@@ -13,6 +13,7 @@ from spamd.message import digest, visible_text
 from spamd.store import Store
 from spamd.store.marks import read_marks
 from spamd.store.recent import NotRecorded, Sighting
+from spamd.store.statements import Statement
 from spamd.web.actions import Notice
 from spamd.web.forms import Form, own_path
 from spamd.web.marking import Marking
@@ -54,7 +55,7 @@ class Mail:
             request,
             "recent",
             page=page,
-            marks=read_marks(self._store, {seen.identity for seen in page.rows}),
+            marks=self._marks({seen.identity for seen in page.rows}),
             kept={k.id: k for k in self._messages.quarantine.entries(s.id for s in page.rows)},
             released={s.id: self._messages.quarantine.released_to(s.id) for s in page.rows},
             is_least_sure=is_least_sure,
@@ -76,7 +77,7 @@ class Mail:
             back=own_path(request.query.get("back", "")),
             message=message,
             sighting=sighting,
-            mark=read_marks(self._store, [message.identity]).get(message.identity),
+            marks=self._marks({message.identity}).get(message.identity, []),
             kept=kept,
             released_to=self._messages.quarantine.released_to(id),
             text=text[:_TEXT_SHOWN],
@@ -102,13 +103,16 @@ class Mail:
             text += " It was rejected, so press Release to deliver it."
         return Notice(text, undo=undo)
 
+    def _marks(self, identities: set[str]) -> dict[str, list[Statement]]:
+        return {key: each.marks for key, (each, _) in read_marks(self._store, identities).items()}
+
     def _least_sure(self, sightings: list[Sighting]) -> list[Sighting]:
         """Each message once, with its score by the current tables, unless its mark holds."""
 
         def distance(sighting: Sighting) -> float:
             return abs(sighting.score - self._required)
 
-        done = {key for key, mark in read_marks(self._store).items() if mark.holds}
+        done = {key for key, (_, ruling) in read_marks(self._store).items() if ruling.marked}
         newest = {seen.identity: seen for seen in reversed(sightings) if seen.identity not in done}
         found = []
         for seen in sorted(newest.values(), key=distance)[:_RESCORED]:

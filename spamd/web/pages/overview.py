@@ -9,7 +9,7 @@ from aiohttp import web
 from spamd.base.settings import Settings
 from spamd.bayes.score import logit
 from spamd.engine.health import Health, HealthProbe
-from spamd.learning.doubts import doubts
+from spamd.learning.findings import doubts
 from spamd.learning.marks import entries
 from spamd.learning.quality import CONFIDENCE, read_quality
 from spamd.store import Store, StoreError
@@ -37,7 +37,7 @@ class Overview:
         thresholds = {"spam": limits.threshold, "reject": limits.reject_threshold}
         marks, now = entries(self._store), time.time()
         day_start = charts.first_hour(now)
-        holding = {entry.identity: entry.judgement.label for entry in marks if entry.holds}
+        holding = {each.identity: each.mark.label for each in marks if each.standing == "holds"}
         return {
             "is_cut_short": len(seen) >= self._settings.recent.keep,
             "shortage": self._store.shortage(),

@@ -8,14 +8,14 @@ from spamd.base.errors import SpamdError
 from spamd.base.log import log_event
 from spamd.store import Store
 from spamd.store.recent import has_words, search_words
-from spamd.store.sender_rules import Action, Rule, add_rule, all_rules, remove_rule
+from spamd.store.sender_rules import Listing, SenderRule, add_rule, all_rules, remove_rule
 from spamd.web.actions import Notice
 from spamd.web.forms import Form
 from spamd.web.paging import page_of
 from spamd.web.render import render
 
-_ACTIONS: dict[str, Action] = {"allow": "allow", "block": "block"}
-_DONE: dict[Action, str] = {"allow": "Allowed", "block": "Blocked"}
+_ACTIONS: dict[str, Listing] = {"allow": "allow", "block": "block"}
+_DONE: dict[Listing, str] = {"allow": "Allowed", "block": "Blocked"}
 
 
 class Senders:
@@ -31,7 +31,9 @@ class Senders:
         if not (action := _ACTIONS.get(form.text("rule"))):
             raise SpamdError("a rule either allows or blocks")
         listed = {(r.sender, r.recipient): r for r in all_rules(self._store) if not r.from_marks}
-        rule = self._add(Rule(action, form.text("sender"), form.text("recipient").strip()), by)
+        rule = self._add(
+            SenderRule(action, form.text("sender"), form.text("recipient").strip()), by
+        )
         undo = partial(self._remove, rule.sender, rule.recipient, by)
         if replaced := listed.get((rule.sender, rule.recipient)):
             undo = partial(self._add, replaced, by)
@@ -41,16 +43,16 @@ class Senders:
         rule = self._remove(form.text("sender"), form.text("recipient"), by)
         return Notice(f"Removed the rule on {_scope(rule)}.", undo=partial(self._add, rule, by))
 
-    def _add(self, rule: Rule, by: str) -> Rule:
+    def _add(self, rule: SenderRule, by: str) -> SenderRule:
         rule = add_rule(self._store, rule.action, rule.sender, rule.recipient or None)
         log_event("senders", rule=rule.action, sender=rule.sender, recipient=rule.recipient, by=by)
         return rule
 
-    def _remove(self, sender: str, recipient: str, by: str) -> Rule:
+    def _remove(self, sender: str, recipient: str, by: str) -> SenderRule:
         rule = remove_rule(self._store, sender, recipient or None)
         log_event("senders", rule="remove", sender=rule.sender, recipient=rule.recipient, by=by)
         return rule
 
 
-def _scope(rule: Rule) -> str:
+def _scope(rule: SenderRule) -> str:
     return f"{rule.sender} for {rule.recipient or 'the whole site'}"

@@ -1,0 +1,180 @@
+"""Bring a store of format 1 or 2 to format 3. No other module knows the old records.
+
+First the format is raised, so that no older spamd writes any more. Then each batch of messages
+moves to the new tables in one step. So it can be killed and run again, and several may run at once.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+
+import msgspec
+
+from spamd.bayes.score import Label
+from spamd.store.interface import ALL, RETIRED, Change, Found, Store
+from spamd.store.marks import sender_rows
+from spamd.store.pace import Step, with_step
+from spamd.store.records import (
+    OlderFormat,
+    decode,
+    encode,
+    parse_state,
+    state_rows,
+    unpack_tokens,
+)
+from spamd.store.rulings import Site, count, decide
+from spamd.store.statements import Dossier, Message, Statement
+
+_BATCH = 200
+_SYNCED = "sync for <"
+
+
+class _Lesson(msgspec.Struct):
+    label: Label
+    delivered_at: float
+    tokeniser: int
+    packed_tokens: bytes
+    origin: str
+    subject: str = ""
+    sender: str = ""
+    address: str = ""
+    appearance: str = ""
+    # The user, the label, and whether sync gave it.
+    votes: list[tuple[str, Label, bool]] = []
+    certain: bool = False
+
+
+class _Judgement(msgspec.Struct):
+    label: Label
+    by: str
+    how: str
+    at: float
+    by_operator: bool | None = None
+    appearance: str = ""
+    verdict_id: str = ""
+    hold: str = ""
+    may_be_taste: bool = False
+    junks_forgery: bool = False
+
+
+class _Mark(msgspec.Struct):
+    lesson: _Lesson
+    subject: str
+    judgements: list[_Judgement]
+    standing: str = "holds"
+
+
+class _Forgotten(msgspec.Struct):
+    lesson: _Lesson | None
+    mark: _Mark | None
+    by: str
+    at: float
+
+
+def upgrade(store: Store) -> None:
+    """For a store that needs no upgrade, this costs one small read."""
+
+    def begin(rows: Found) -> tuple[Change, bool]:
+        try:
+            parse_state(store, rows["meta"])
+        except OlderFormat:
+            return Change(put={"meta": state_rows(upgrading=True)}), True
+        return Change(), False
+
+    if not store.update({"meta": ["format", "upgrading"]}, begin):
+        return
+    identities = sorted({key for table in RETIRED for key in store.keys(table)})
+    for start in range(0, len(identities), _BATCH):
+        store.update(dict.fromkeys(RETIRED, identities[start : start + _BATCH]), _move)
+    store.update({"meta": ALL}, partial(_finish, store))
+
+
+def _move(rows: Found) -> tuple[Change, None]:
+    lessons, marks = decode(rows["lessons"], _Lesson), decode(rows["marks"], _Mark)
+    forgotten = decode(rows["forgotten"], _Forgotten)
+    messages, dossiers = {}, {}
+    for key in {*lessons, *marks, *forgotten}:
+        lesson, mark, gone = lessons.get(key), marks.get(key), forgotten.get(key)
+        said = [*_filed(lesson), *_marked(mark)]
+        # The copy that was learned comes first.
+        copies = [mark.lesson if mark and mark.standing == "holds" else None, lesson]
+        copies.append(mark.lesson if mark else None)
+        if gone:
+            aside = [
+                each for each in (gone.mark.lesson if gone.mark else None, gone.lesson) if each
+            ]
+            forget = Statement("forget", aside[0].label, gone.by, True, "forget", gone.at)
+            said = [*_filed(gone.lesson), *_marked(gone.mark), forget, *said]
+            copies += aside
+        best, mark = next(filter(None, copies)), mark or (gone.mark if gone else None)
+        delivered_at = (lesson or best).delivered_at
+        messages[key] = Message(best.packed_tokens, best.tokeniser, delivered_at, best.appearance)
+        named = next((each for each in copies if each and (each.subject or each.sender)), best)
+        subject, sender = _subject_and_sender(named)
+        subject = mark.subject if mark and mark.subject else subject
+        dossiers[key] = Dossier(subject, sender, named.address, tuple(said))
+    return Change(
+        delete={table: list(rows[table]) for table in RETIRED if rows[table]},
+        put={"messages": encode(messages), "statements": encode(dossiers)},
+    ), None
+
+
+def _filed(lesson: _Lesson | None) -> Iterator[Statement]:
+    if not lesson:
+        return
+    is_synced, user, folder = lesson.origin.startswith(_SYNCED), "", lesson.origin
+    if is_synced:
+        user, _, folder = folder.removeprefix(_SYNCED).partition(">: ")
+    votes = lesson.votes or [(user, lesson.label, is_synced)]
+    for by, label, synced in votes:
+        if by or not lesson.certain:
+            yield Statement("synced" if synced else "folder", label, by, not by, folder)
+    if lesson.certain:
+        yield Statement("named", lesson.label, "", True, folder)
+
+
+def _marked(mark: _Mark | None) -> Iterator[Statement]:
+    for each in mark.judgements if mark else ():
+        is_operator = each.by_operator
+        if is_operator is None:
+            is_operator = each.how in ("command", "id", "web", "release")
+        yield Statement(
+            "mark", each.label, each.by, is_operator, each.how, each.at, each.appearance,
+            each.verdict_id, each.hold == "bulk", each.may_be_taste, each.junks_forgery,
+        )  # fmt: skip
+        # A user's spam mark on trusted mail taught nothing, and must not start to.
+        was_trusted = mark and mark.standing == "trusted" and each.label == "spam"
+        if each.hold == "dropped" or (was_trusted and not is_operator):
+            yield Statement("drop", each.label, "", True, "upgrade", each.at, whose=each.by)
+
+
+def _subject_and_sender(lesson: _Lesson) -> tuple[str, str]:
+    """Format 1 kept neither, but the clues hold their words."""
+    if lesson.subject or lesson.sender:
+        return lesson.subject, lesson.sender
+    clues = [clue.partition(":") for clue in unpack_tokens(lesson.packed_tokens).clues]
+    subject, sender = (
+        " ".join(word for kind, _, word in clues if kind == wanted and word.isalnum())
+        for wanted in ("subject", "from")
+    )
+    return subject, sender
+
+
+def _finish(store: Store, rows: Found) -> tuple[Change, None]:
+    """Derive what a mark needs to know of the others."""
+    if "upgrading" not in rows["meta"]:
+        return Change(), None
+    dossiers = decode(store.read({"statements": ALL})["statements"], Dossier)
+    site = Site.of(dossiers.values(), len(store.keys("sync")))
+    marks = chain.from_iterable(((m, key) for m in d.marks) for key, d in dossiers.items())
+    people: dict[str, list[Step]] = {}
+    for mark, identity in sorted(marks, key=lambda each: each[0].at):
+        if not mark.is_operator:
+            name = mark.person.name
+            people[name] = with_step(people.get(name, []), mark, identity)
+    counts = count(decide(dossier, site) for dossier in dossiers.values())
+    meta = state_rows(several_users=site.several_users, user=site.user, **counts)
+    return Change(
+        delete={"meta": ["upgrading", "reports"], "fit": ["users"]},
+        put={"meta": meta, "fit": sender_rows(site.senders), "people": encode(people)},
+    ), None
