@@ -10,7 +10,7 @@ from spamd.bayes.score import logit
 from spamd.bayes.sender import NOTHING_KNOWN, SenderEvidence, Sign
 from spamd.bayes.verdict import Verdict
 from spamd.message.facts import Facts
-from spamd.message.programs import is_disguised_program, is_program
+from spamd.message.programs import worst_program
 
 # The words cannot outvote these. Where they disagree, the first wins.
 _DECISIVE = {
@@ -80,8 +80,6 @@ def as_evidence(
 def in_content(facts: Facts) -> Found:
     if facts.has_gtube:
         yield "gtube", ""
-    programs = [name for name, _ in facts.attachments if is_program(name)]
-    if disguised := next(filter(is_disguised_program, programs), ""):
-        yield "disguised-program", disguised
-    elif programs:
-        yield "program", programs[0]
+    if found := worst_program(facts.attachments):
+        program, decides = found
+        yield "disguised-program" if decides else "program", str(program)

@@ -1,7 +1,7 @@
 """Read a message into tokens, without letting any message hold up the event loop.
 
-Most mail is read on the spot. A very large message, or one that proves slow, goes to a
-process of its own. A thread would not do, because a regular expression holds the interpreter.
+Most mail is read on the spot. A message that is very large, has files to open or proves slow goes
+to a process of its own. A thread would not do, because a regular expression holds the interpreter.
 
 Each reader has a time limit of its own (message/reading.py). If the process dies all the same,
 or exceeds its limit for the whole message, the header is read alone.
@@ -18,13 +18,15 @@ from spamd.base.log import log_crash, log_problem
 from spamd.base.time_limit import TimeLimit
 from spamd.engine.spool import Spool
 from spamd.message import Digest, digest
+from spamd.message.reading import MustWait
 
 # Both limits count processor time, so a busy machine does not make a message exceed them.
 _ON_THE_SPOT_SECONDS = 0.05
 _LONGEST_SECONDS = 8.0
 _ON_THE_SPOT_BYTES = 1_000_000
 _MAX_PROCESSES = 4
-# Starting a process costs more than most scans, so an idle one is kept for a while.
+# Starting a process costs more than most scans, so an idle one is kept for a while, and the last
+# one for good.
 _IDLE_SECONDS = 60
 _LENGTH = struct.Struct("!Q")
 
@@ -74,8 +76,8 @@ class Scanner:
     def _scan_here(self, spool: Spool) -> Digest | None:
         try:
             self._limit.start(self._on_the_spot)
-            return digest(spool.read(0, spool.size), on_wire=True)
-        except _Overrun:
+            return digest(spool.read(0, spool.size), on_wire=True, may_wait=False)
+        except (_Overrun, MustWait):
             return None
         finally:
             self._limit.stop()
@@ -94,7 +96,7 @@ class Scanner:
             process.stdin.close()
             raise
         loop = asyncio.get_running_loop()
-        self._idle[process] = loop.call_later(_IDLE_SECONDS, self._dismiss, process)
+        self._idle[process] = loop.call_later(_IDLE_SECONDS, self._retire, process)
         return scanned
 
     def _take_idle(self) -> Process | None:
@@ -113,6 +115,10 @@ class Scanner:
             stdout=PIPE,
             start_new_session=True,
         )
+
+    def _retire(self, process: Process) -> None:
+        if len(self._idle) > 1:
+            self._dismiss(process)
 
     def _dismiss(self, process: Process) -> None:
         self._idle.pop(process).cancel()

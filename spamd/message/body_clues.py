@@ -3,15 +3,21 @@
 import re
 from collections.abc import Iterable
 
-from spamd.message.hosts import with_parent
-from spamd.message.links import Link
+from spamd.message.hosts import site, with_parent
+from spamd.message.limits import MAX_HOSTS, both_ends
+from spamd.message.links import Link, distinct_hosts, find_links
 from spamd.message.mime import extension
 from spamd.message.reading import Reading
 
 _MAX_PUNCTUATION = 100
 _MAX_PATHS = 100
+_MAX_EXTENSIONS = 50
 
 _PATH_WORD = re.compile(r"[/._-]([a-z]{3,15}+)(?!\d)")
+# Text that is a web address and nothing else. A file's name and a mail address are not.
+_ADDRESS = re.compile(
+    r"(?i)\s*+(?:https?://\S++|[^\s@]++(?<!\.pdf|\.txt|\.zip)(?<!\.docx|\.xlsx))\s*+\Z"
+)
 # Cyrillic and Greek letters that pass for Latin ones.
 _LOOK_ALIKES = "аеорсухіјѕԁӏοανι"
 _TO_LATIN = str.maketrans(_LOOK_ALIKES, "aeopcyxijsdloavi")
@@ -31,11 +37,22 @@ def link_clues(links: list[Link], hosts: list[str]) -> list[str]:
     ]
 
 
+def link_text_clues(link_texts: list[tuple[str, str]]) -> list[str]:
+    """A link that shows one site and leads to another. Newsletters' trackers do that too."""
+    addresses = [pair for pair in link_texts if "." in pair[0] and _ADDRESS.match(pair[0])]
+    for pair in both_ends(list(dict.fromkeys(addresses)), MAX_HOSTS):
+        shown, real = (distinct_hosts(find_links("", [each]))[:1] for each in pair)
+        if shown and real and site(shown[0]) != site(real[0]):
+            return ["link-text:other-site"]
+    return []
+
+
 def structure_clues(content: Reading, word_count: int) -> list[str]:
-    extensions = [extension(name)[:8] for name, _ in content.attachments if name]
+    extensions = [extension(file.file_name)[:8] for file in content.attachments if file.file_name]
     return [
         *[f"mime:{name}" for name in content.formats],
-        *[f"file:{ending}" for ending in extensions],
+        *[f"file:{ending}" for ending in list(dict.fromkeys(extensions))[:_MAX_EXTENSIONS]],
+        *content.clues,
         f"words:{_magnitude(word_count)}",
     ]
 

@@ -1,5 +1,6 @@
 """What a clue stands for, in plain words."""
 
+from spamd.attachments.findings import CLUES
 from spamd.message.header_clues import WORD_FIELDS
 from spamd.message.reading import UNREAD
 
@@ -31,11 +32,12 @@ _MEANINGS = {
     "link:.address": "A link leads to an IP address and not to a name.",
     "link:.": "A link leads to a domain that ends in .{}.",
     "link:": "A link or a picture leads to {}.",
+    "link-text:": "The text of a link names one site, and the link leads to another.",
     "path:": "The path of a link has “{}”.",
     "links:<": "The message has fewer than {} links, and at least half as many.",
     "words:<": "The message has fewer than {} different words, and at least half as many.",
     "mime:": "A part of the message has the type, charset or encoding “{}”.",
-    "file:": "The name of an attached file ends in .{}.",
+    "file:": "The name of an attached file, or of one inside it, ends in .{}.",
     "punctuation:": "The text has the punctuation “{}”.",
     "disguise:": "A word mixes Latin letters with Cyrillic or Greek ones that look the same.",
 }
@@ -50,6 +52,8 @@ def meaning(token: str) -> str:
         return f"The message has no {kind}."
     if kind == "unread":
         return UNREAD.get(rest, "")
+    if kind == "attached":
+        return CLUES.get(rest, "")
     if kind == "order":
         first, _, second = rest.title().partition(">")
         return f"{first} comes just before {second}. Each mail program has its own order of fields."

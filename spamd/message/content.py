@@ -5,11 +5,12 @@ Limits are shared among the parts, with the body first, and filler does not coun
 
 import re
 
+from spamd.attachments.kinds import Kind, kind_of
 from spamd.message import icalendar, mime, smime, tnef, uuencoding
 from spamd.message.encodings import to_text
 from spamd.message.limits import MAX_DECODED_BYTES, MAX_TEXT, share_out
 from spamd.message.mime import Part
-from spamd.message.reading import Reading
+from spamd.message.reading import MustWait, Reading
 from spamd.message.walk import Form, Walk
 
 # How deep a file may be packed inside other files.
@@ -35,10 +36,24 @@ def read_content(parts: list[Part], in_header: list[str], reading: Reading) -> N
         del reading.formats[formats:]
         if sum(map(len, reading.texts[count:])) <= 2 * shown:
             del reading.texts[count:]
+    if files := walk.files + _pictures_in(reading.links):
+        if not reading.may_wait:
+            raise MustWait
+        # This is imported late, as most mail has no such file.
+        from spamd.message.files import read_files
+
+        read_files(files, reading)
     if walk.is_cut_short:
         reading.unread.add("parts")
     texts = [text for text in [*reading.texts, *in_header] if text]
     reading.texts = list(map(reading.within, texts, share_out(MAX_TEXT, list(map(len, texts)))))
+
+
+def _pictures_in(links: list[str]) -> list[tuple[Kind, Part]]:
+    """HTML can hold a picture in place of its address (RFC 2397)."""
+    encoded = [link.partition(",")[2].encode() for link in links if link[:5].lower() == "data:"]
+    parts = [Part(data, 0, len(data), encoding=b"base64") for data in encoded]
+    return [("picture", part) for part in parts if kind_of(part.decoded(100)) == "picture"]
 
 
 def _read(parts: list[tuple[Part, int]], walk: Walk, reading: Reading, budget: int) -> int:

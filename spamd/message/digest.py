@@ -48,15 +48,18 @@ class Digest(NamedTuple):
         return delivery.received_time(self.received)
 
 
-def digest(message: Buffer, *, on_wire: bool = False, header_only: bool = False) -> Digest:
+def digest(
+    message: Buffer, *, on_wire: bool = False, header_only: bool = False, may_wait: bool = True
+) -> Digest:
     """Read a whole message.
 
     Mail `on_wire` has not been through us or the site's other filters yet, so any sign that it
     has is forged. Stored mail is read as it was before they changed it.
     `header_only` is for a message whose body has already ended a process that tried to read it.
+    Without `may_wait`, a message with files to open raises MustWait.
     """
     outer = read = _Message(message, on_wire)
-    reading, subject, sender = Reading(), "", ""
+    reading, subject, sender = Reading(may_wait), "", ""
     for _ in range(0 if on_wire else _MAX_WRAPPERS):
         original = None
         with reading.step("a filter's report"):

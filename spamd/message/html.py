@@ -82,6 +82,8 @@ class _Page:
             elif tag == "link":
                 self._reading.links += filter(None, node.attributes.values())
                 more, node = "", node.next
+                if node and node.tag == "a" and self._reading.links:
+                    self._reading.link_texts.append((node.text(), self._reading.links[-1]))
             else:
                 if tag in markup.BLOCKS:
                     more = end = "\n"

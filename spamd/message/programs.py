@@ -1,6 +1,8 @@
-"""Tell from an attachment's name whether opening it would run it."""
+"""Tell whether opening an attachment would run it."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 # `.com` is left out, as a forwarded message or a report is often named after a domain. So are
 # `.sh` and `.py`, which programmers send each other and which a click does not run.
@@ -12,8 +14,54 @@ _DOCUMENTS = frozenset(
     """avi csv doc docx gif htm html jpeg jpg mp3 mp4 odt pdf png ppt pptx rar rtf txt wav xls xlsx
     zip""".split()
 )
+_SCRIPTS = frozenset(["bat", "cmd", "js", "ps1"])
+# Decoys, the parts that a program loads, and archives. A script beside HTML is a web page.
+_COMPANIONS = _DOCUMENTS - {"htm", "html"} | set("7z bin cab dat dll gz img ini iso tar".split())
+_MAX_COMPANIONS = 5
 # A direction override shows the end of a name backwards, and a run of spaces pushes it out of view.
 _HIDES_THE_END = re.compile(r"[\u202d\u202e\u2067]|\s{8}")
+
+
+class Attachment(NamedTuple):
+    file_name: str
+    # As the sender declares it.
+    media_type: str = ""
+    is_program_by_content: bool = False
+    # The name of the attachment that it is packed in.
+    inside: str = ""
+    # Source code holds scripts, so a program that is packed with much else is no sign.
+    is_among_others: bool = False
+
+    def __str__(self) -> str:
+        name = self.file_name or "without a name"
+        return f"{name} (in {self.inside})" if self.inside else name
+
+    @property
+    def runs(self) -> bool:
+        return self.is_program_by_content or is_program(self.file_name)
+
+    @property
+    def is_disguised(self) -> bool:
+        named_as_document = not _DOCUMENTS.isdisjoint(_endings(self.file_name)[-1:])
+        return is_disguised_program(self.file_name) or (self.runs and named_as_document)
+
+
+def worst_program(files: Sequence[Attachment]) -> tuple[Attachment, bool] | None:
+    """The program that tells most against a message, if any, and whether it alone decides."""
+    programs = [file for file in files if file.runs]
+    if alone := [file for file in programs if not file.is_among_others]:
+        worst = max(alone, key=lambda file: file.is_disguised)
+        return worst, worst.is_disguised
+    # Scripts have names like chart.csv.js, but nothing honest is called scan.pdf.exe.
+    disguised = (file for file in programs if file.is_disguised)
+    return next(((f, False) for f in disguised if _SCRIPTS.isdisjoint(_endings(f.file_name))), None)
+
+
+def is_little_but_a_program(files: Sequence[Attachment]) -> bool:
+    """Whether an archive has a program or two, and otherwise only a few files to go with them."""
+    others = [file.file_name for file in files if not file.runs]
+    are_companions = all(_COMPANIONS.intersection(_endings(name)[-1:]) for name in others)
+    return len(files) - len(others) <= 2 and len(others) <= _MAX_COMPANIONS and are_companions
 
 
 def is_program(file_name: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from traceback import extract_tb
 
 from spamd.base.time_limit import TimeLimit
-from spamd.message.walk import Attachment
+from spamd.message.programs import Attachment
 from spamd.message.words import squeeze
 
 # Why some of a message was not read. Each cause gives the clue `unread:CAUSE`.
@@ -16,6 +16,7 @@ UNREAD = {
     "bytes": "The message has more bytes of text than spamd decodes.",
     "clues": "The message gives more clues than spamd keeps.",
     "failure": "A part of the message could not be read, or took too long.",
+    "files": "An attachment holds more pages, files or pixels than spamd reads.",
     "links": "The message has more links than spamd reads.",
     "parts": "The message has more parts, or deeper ones, than spamd opens.",
     "tags": "The message has so many HTML tags that some were passed over.",
@@ -33,17 +34,26 @@ class _TooSlow(BaseException):
 _STEP_LIMIT = TimeLimit(signal.ITIMER_VIRTUAL, signal.SIGVTALRM, _TooSlow)
 
 
+class MustWait(BaseException):
+    """The message has files to open, and the caller cannot wait for that."""
+
+
 @dataclass(slots=True)
 class Reading:
+    may_wait: bool = True
     # One for each part, with the body before the attachments.
     texts: list[str] = field(default_factory=list)
     # Words of those texts, as they read if an HTML element inside them is hidden.
     other_spellings: list[str] = field(default_factory=list)
     # The targets of links and pictures in HTML, as they are written.
     links: list[str] = field(default_factory=list)
+    # The text of each link in HTML, and its target.
+    link_texts: list[tuple[str, str]] = field(default_factory=list)
     # Media types, charsets and transfer encodings.
     formats: list[str] = field(default_factory=list)
     attachments: list[Attachment] = field(default_factory=list)
+    # Whole tokens, about the files.
+    clues: list[str] = field(default_factory=list)
     # Keys of UNREAD.
     unread: set[str] = field(default_factory=set)
     failures: list[str] = field(default_factory=list)

@@ -73,6 +73,7 @@ def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Token
         found = find_links(text, both_ends(targets, MAX_LINKS))
         hosts = distinct_hosts(found)
         of_links = body_clues.link_clues(found, hosts)
+        of_links += body_clues.link_text_clues(reading.link_texts)
         if len(targets) > MAX_LINKS or len(dict(found)) > MAX_HOSTS:
             reading.unread.add("links")
     with reading.step("the header"):

@@ -4,11 +4,13 @@ The limits bound the work that one message can cause. A part that is blank costs
 """
 
 import re
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from spamd.attachments.kinds import HEAD_BYTES, Kind, kind_of
 from spamd.message import headers, mime
 from spamd.message.limits import MAX_DECODED_BYTES
 from spamd.message.mime import Part, Span
+from spamd.message.programs import Attachment as Attachment
 
 MAX_PARTS = 1500
 # Bytes of the parts' headers, and of the search for boundaries.
@@ -35,19 +37,9 @@ _FORM_OF_EXTENSION: dict[str, Form] = {
     "ics": "calendar",
     "p7m": "smime",
 }
-_MARKUP_START = re.compile(
-    rb"(?:\xef\xbb\xbf)?\s*+(?:<\?xml[^>]*+>\s*+)?<(?:!doctype\s++)?(?:html|svg|head|body|script)\b",
-    re.IGNORECASE,
-)
-_TNEF_SIGNATURE = b"\x78\x9f\x3e\x22"
+_FORM_OF_KIND: dict[Kind | None, Form] = {"markup": "html", "tnef": "tnef"}
 _UUENCODINGS = (b"x-uuencode", b"x-uue", b"uuencode")
 _NOT_BLANK = re.compile(rb"\S")
-
-
-class Attachment(NamedTuple):
-    file_name: str
-    # As the sender declares it.
-    media_type: str
 
 
 class Walk:
@@ -56,6 +48,8 @@ class Walk:
         # Media types and transfer encodings.
         self.formats: list[str] = []
         self.attachments: list[Attachment] = []
+        # Archives, documents and pictures.
+        self.files: list[tuple[Kind, Part]] = []
         # Versions of the text that clients pass over, each with its depth.
         self.unshown: list[tuple[Part, int]] = []
         # Whether a limit kept any part from being opened.
@@ -69,8 +63,13 @@ class Walk:
     def visit(self, part: Part, depth: int = 0) -> None:
         kind = part.media_type
         self.formats += [kind, *part.encoding[:20].decode("latin-1").lower().split()[:1]]
-        if part.file_name or part.is_attachment:
-            self.attachments.append(Attachment(part.file_name, kind))
+        is_named, content = bool(part.file_name) or part.is_attachment, None
+        if is_named or not kind.startswith(("text/", "multipart/", "message/")):
+            content = kind_of(part.decoded(2 * HEAD_BYTES))
+        if is_named or content == "program":
+            self.attachments.append(Attachment(part.file_name, kind, content == "program"))
+        if content in ("archive", "old-office", "pdf", "picture"):
+            self.files.append((content, part))
         if kind.startswith("multipart/"):
             if self._multipart(part, depth + 1):
                 return
@@ -82,10 +81,10 @@ class Walk:
         elif part.encoding.strip().lower() in _UUENCODINGS:
             self.texts.append(("plain", part))
         else:
-            self._leaf(part)
+            self._leaf(part, content)
 
-    def _leaf(self, part: Part) -> None:
-        if form := _form(part):
+    def _leaf(self, part: Part, content: Kind | None) -> None:
+        if form := _form(part, content):
             self.texts.append((form, part))
             if form != "plain" and part.media_type == "text/plain" and not part.is_attachment:
                 self.texts.append(("plain", part))
@@ -159,7 +158,7 @@ class Walk:
         return header, readings
 
 
-def _form(part: Part) -> Form | None:
+def _form(part: Part, content: Kind | None) -> Form | None:
     declared = _FORM_OF_TYPE.get(part.media_type)
     if form := declared or (
         part.file_name and _FORM_OF_EXTENSION.get(mime.extension(part.file_name))
@@ -168,10 +167,7 @@ def _form(part: Part) -> Form | None:
     is_text = part.media_type.startswith("text/")
     if is_text and not part.is_attachment:
         return "plain"
-    head = part.decoded(300)
-    if _MARKUP_START.match(head):
-        return "html"
-    return "plain" if is_text else "tnef" if head.startswith(_TNEF_SIGNATURE) else None
+    return _FORM_OF_KIND.get(content, "plain" if is_text else None)
 
 
 def _is_displayable(part: Part) -> bool:

@@ -82,7 +82,7 @@ class Mail:
             released_to=self._messages.quarantine.released_to(id),
             text=text[:_TEXT_SHOWN],
             is_text_cut=len(text) > _TEXT_SHOWN,
-            attachments=[name for name, _ in digest(raw).facts.attachments if name] if kept else [],
+            attachments=list(map(str, digest(raw).facts.attachments)) if kept else [],
             why=why,
             strongest=max((abs(token.push) for token in learned), default=0),
             signs=[token for token in why.evidence if token.reason],
