@@ -68,7 +68,7 @@ def test_old_recent_records_give_way_to_new_ones_and_to_training(server, store, 
     assert kept == ids[-len(kept) :] == sorted(store.keys("recent_tokens"))
     leave_room(server, -100_000)
     Cli(tmp_path, server.url).train_on_starter_corpus()
-    assert len(store.keys("lessons")) == 96 and len(store.keys("recent")) < len(kept)
+    assert len(store.keys("messages")) == 96 and len(store.keys("recent")) < len(kept)
 
 
 def test_a_full_redis_takes_a_change_that_frees_space_whole_or_not_at_all(server, store):

@@ -79,7 +79,7 @@ def test_connect_is_called_as_python_3_15_requires(trained, monkeypatch):
     connect = sqlite3.connect
     monkeypatch.setattr(sqlite3, "connect", lambda path, **options: connect(path, **options))
     with opened(trained) as store:
-        assert len(store.keys("lessons")) == 96
+        assert len(store.keys("messages")) == 96
 
 
 def test_a_write_that_fills_the_disk_changes_nothing(tmp_path):

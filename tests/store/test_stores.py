@@ -52,7 +52,7 @@ def test_replace_then_delete_then_put(store):
         ({"lists": ["a"]}, Change(delete={"lists": ["a"]}), 2),
         ({"lists": ["b"]}, Change(put={"lists": {"b": b""}}), 2),
         ({"lists": ALL}, Change(put={"lists": {"b": b"2"}}), 2),
-        ({"present": ["marks"]}, Change(put={"marks": {"b": b"2"}}), 2),
+        ({"present": ["people"]}, Change(put={"people": {"b": b"2"}}), 2),
         ({"lists": ["a"]}, Change(put={"lists": {"b": b"2"}}), 1),
     ],
 )

@@ -53,7 +53,8 @@ class Relay:
                     request += data
                     redis.sendall(data)
                     continue
-                if request:
+                # A client's greeting is not counted, since it comes in a varying number of parts.
+                if b"{spamd}" in request:
                     self._requests.append(request)
                     request = b""
                     if not self.has_cut and self._cuts(self._requests):
