@@ -52,7 +52,7 @@ def recent(
         action = "released" if released_to else seen.action
         if as_json:
             facts = msgspec.structs.asdict(seen)
-            del facts["appearance"], facts["evidence"]
+            del facts["appearance"], facts["evidence"], facts["outline"]
             facts |= {"action": action, "released_to": released_to}
             signs = [msgspec.structs.asdict(sign) for sign in seen.evidence.signs]
             click.echo(json.dumps({"verdict": facts.pop("label"), **facts, "signs": signs}))

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import closing
 
+from spamd.attachments import opener
 from spamd.base.advice import Advice
 from spamd.base.errors import SpamdError
 from spamd.base.network import own_name, parse_ip
@@ -36,6 +37,8 @@ _REMEDIES = {
 def check_site(settings: Settings) -> Iterator[Advice]:
     yield from _check_settings(settings)
     yield from _check_store(settings)
+    if fault := opener.fault():
+        yield Advice("problem", "attachments", fault)
     yield from check_senders(settings)
     if settings.filter.reject_threshold is not None:
         yield from _check_quarantine(settings)

@@ -14,9 +14,9 @@ from typing import get_args
 from spamd.base.log import problem_watchers
 from spamd.bayes.score import Label
 from spamd.bayes.verdict import Verdict
-from spamd.store.recent import Action
+from spamd.store.recent import Fate
 
-OUTCOMES = list(product(get_args(Label), get_args(Action)))
+OUTCOMES = list(product(get_args(Label), get_args(Fate)))
 REPLY_CLASSES = ("2", "4", "5")
 PARTS = ("store", "upstream", "recent", "spool", "scan", "quarantine", "dns", "pool", "blocklist")
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, float("inf"))
@@ -35,7 +35,7 @@ class Tally:
     def __init__(self, row: "memoryview[float]") -> None:
         self._row = row
 
-    def message(self, verdict: Verdict, action: Action, reply: str, seconds: float) -> None:
+    def message(self, verdict: Verdict, action: Fate, reply: str, seconds: float) -> None:
         row = self._row
         row[_COLUMN[verdict.label, action]] += 1
         row[_COLUMN[BUCKETS[bisect_left(BUCKETS, seconds)]]] += 1

@@ -25,7 +25,7 @@ from spamd.engine.stamp import stamp
 from spamd.learning.marks import Marker
 from spamd.message import digest
 from spamd.store import StoreError, open_store
-from spamd.store.recent import Action, new_id
+from spamd.store.recent import Fate, new_id
 
 if TYPE_CHECKING:
     from spamd.engine.counters import Tally
@@ -92,7 +92,7 @@ class Engine:
         """Log, count and remember a verdict, with the mail server's reply if there was one."""
         if not decision.id:
             return
-        outcome: Action = "answered" if envelope.is_question else "delivered"
+        outcome: Fate = "answered" if envelope.is_question else "delivered"
         reply = servers_reply if decision.action == "deliver" else decision.reply
         if decision.action == "reject":
             outcome = "rejected"

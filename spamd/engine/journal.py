@@ -11,7 +11,7 @@ from spamd.engine.envelope import Envelope
 from spamd.engine.reply import Reply
 from spamd.message import Tokens
 from spamd.store import Store, StoreError
-from spamd.store.recent import Action, Recent, Sighting
+from spamd.store.recent import Fate, Outline, Recent, Sighting
 
 if TYPE_CHECKING:
     from spamd.engine.counters import Tally
@@ -37,7 +37,7 @@ class Journal:
         self,
         envelope: Envelope,
         decision: Decision,
-        outcome: Action,
+        outcome: Fate,
         size: int,
         reply: Reply | None,
         queue_id: str,
@@ -71,6 +71,7 @@ class Journal:
                 verdict.label, verdict.score, verdict.note, outcome,
                 digest.subject, digest.sender, sender, recipients, client, queue_id,
                 appearance=digest.appearance, reply=_storable(said), evidence=decision.evidence,
+                outline=Outline.of(digest.facts),
             )  # fmt: skip
             self._unwritten.append((sighting, digest.tokens))
 

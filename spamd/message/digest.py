@@ -37,8 +37,7 @@ class Digest(NamedTuple):
     # If this message was found inside another filter's report, the identity of that report.
     wrapper_identity: str = ""
     facts: Facts = Facts()
-    # The X-Spam-Status and X-Spam-Id of a stored message. On the wire they would be forged.
-    status: bytes = b""
+    # The X-Spam-Id of a stored message. On the wire it would be forged.
     stamped_id: str = ""
     # A line for the log about each reader that raised or took too long.
     failures: tuple[str, ...] = ()
@@ -89,7 +88,6 @@ def digest(
         appearance=appearance(read.header, read.shown, headers.stray_lines(read.broken), read.body),
         wrapper_identity="" if read is outer else outer.identity(),
         facts=Facts(read.header, reading.attachments, link_hosts, has_gtube, read.whole),
-        status=stamped.get("x-spam-status", b""),
         stamped_id=stamped.get("x-spam-id", b"")[:100].decode(errors="replace").strip(),
         failures=tuple(reading.failures),
     )

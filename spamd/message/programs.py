@@ -42,7 +42,7 @@ class Attachment(NamedTuple):
 
     @property
     def is_disguised(self) -> bool:
-        named_as_document = not _DOCUMENTS.isdisjoint(_endings(self.file_name)[-1:])
+        named_as_document = _ending(self.file_name) in _DOCUMENTS
         return is_disguised_program(self.file_name) or (self.runs and named_as_document)
 
 
@@ -53,19 +53,21 @@ def worst_program(files: Sequence[Attachment]) -> tuple[Attachment, bool] | None
         worst = max(alone, key=lambda file: file.is_disguised)
         return worst, worst.is_disguised
     # Scripts have names like chart.csv.js, but nothing honest is called scan.pdf.exe.
-    disguised = (file for file in programs if file.is_disguised)
-    return next(((f, False) for f in disguised if _SCRIPTS.isdisjoint(_endings(f.file_name))), None)
+    for file in programs:
+        if file.is_disguised and _ending(file.file_name) not in _SCRIPTS:
+            return file, False
+    return None
 
 
 def is_little_but_a_program(files: Sequence[Attachment]) -> bool:
     """Whether an archive has a program or two, and otherwise only a few files to go with them."""
     others = [file.file_name for file in files if not file.runs]
-    are_companions = all(_COMPANIONS.intersection(_endings(name)[-1:]) for name in others)
+    are_companions = all(_ending(name) in _COMPANIONS for name in others)
     return len(files) - len(others) <= 2 and len(others) <= _MAX_COMPANIONS and are_companions
 
 
 def is_program(file_name: str) -> bool:
-    return not _PROGRAMS.isdisjoint(_endings(file_name)[-1:]) or _poses_as_document(file_name)
+    return _ending(file_name) in _PROGRAMS or _poses_as_document(file_name)
 
 
 def is_disguised_program(file_name: str) -> bool:
@@ -76,6 +78,10 @@ def is_disguised_program(file_name: str) -> bool:
 def _poses_as_document(file_name: str) -> bool:
     *_, shown, real = ["", "", *_endings(file_name)]
     return shown in _DOCUMENTS and (real in _PROGRAMS or real == "com")
+
+
+def _ending(file_name: str) -> str:
+    return "".join(_endings(file_name)[-1:])
 
 
 def _endings(file_name: str) -> list[str]:

@@ -11,11 +11,13 @@ import msgspec
 
 from spamd.base.errors import SpamdError
 from spamd.base.settings.schema import RecentSettings
+from spamd.base.text import printable
 from spamd.bayes.score import Label
 from spamd.bayes.sender import NOTHING_KNOWN, SenderEvidence
 from spamd.bayes.verdict import Note, Verdict
 from spamd.message import Digest, Tokens
 from spamd.message.delivery import without_spam_tag
+from spamd.message.facts import Facts
 from spamd.store import ALL, Change, Store
 from spamd.store.records import (
     decode,
@@ -28,16 +30,38 @@ from spamd.store.records import (
 
 # "refused" means that the mail server refused it. "answered" means that a spamc client got the
 # verdict.
-Action = Literal["delivered", "rejected", "refused", "deferred", "answered"]
+Fate = Literal["delivered", "rejected", "refused", "deferred", "answered"]
 
 # People paste whole header lines into a search.
 _FIELD_NAME = re.compile(r"\A(?:x-spam-id|subject|from|to):", re.IGNORECASE)
 # A record keeps only this much of a subject.
 _SEARCHED_LENGTH = 200
+_OUTLINED, _OUTLINED_LENGTH = 15, 120
 
 
 class NotRecorded(SpamdError):
     """No recent message has this id."""
+
+
+class Outline(msgspec.Struct, frozen=True, array_like=True):
+    """What a mail client would not readily show of a message. Each field is a list in words."""
+
+    reply_to: str = ""
+    link_hosts: str = ""
+    attachments: str = ""
+
+    @classmethod
+    def of(cls, facts: Facts) -> "Outline":
+        files = sorted(facts.attachments, key=lambda file: not file.runs)
+        return cls(*map(_listed, (facts.mailboxes("reply-to"), facts.link_hosts, files)))
+
+
+def _listed(items: Sequence[object]) -> str:
+    # The end of a name is what tells its type or its site.
+    names = [printable(str(item)[-_OUTLINED_LENGTH:]) for item in items[:_OUTLINED]]
+    return ", ".join(names) + (
+        f" and {len(items) - len(names):,} more" if items[_OUTLINED:] else ""
+    )
 
 
 class Sighting(msgspec.Struct, frozen=True, array_like=True):
@@ -49,7 +73,7 @@ class Sighting(msgspec.Struct, frozen=True, array_like=True):
     label: Label
     score: float
     note: Note
-    action: Action
+    action: Fate
     subject: str
     # `author` is the From header, and `sender` is the envelope sender.
     author: str
@@ -62,6 +86,7 @@ class Sighting(msgspec.Struct, frozen=True, array_like=True):
     # The reply that the sender got, which gives the mail server's reason for a refusal.
     reply: str = ""
     evidence: SenderEvidence = NOTHING_KNOWN
+    outline: Outline = Outline()
 
     @property
     def verdict(self) -> Verdict:

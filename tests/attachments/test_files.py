@@ -81,7 +81,7 @@ def test_a_compressed_file_has_its_stated_name_or_that_of_the_attachment():
         ("order.js", "program"),
         ("invoice.lnk payload.dll decoy.pdf", "program"),
         ("a\\b\\注文.pdf.js __MACOSX/._a .DS_Store", "disguised-program"),
-        ("scan.pdf.exe a.c b.c c.c d.c e.c f.c", "program"),
+        ("scan.js.pdf.exe a.c b.c c.c d.c e.c f.c", "program"),
         ("index.js package.json", None),
         ("index.html app.js", None),
         ("main.c build.bat", None),

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from spamd.base.settings import Settings
 from spamd.bayes.score import Label, logit
 from spamd.filter import Filter
-from spamd.message import digest, visible_text
+from spamd.message import visible_text
 from spamd.store import Store
 from spamd.store.marks import read_marks
-from spamd.store.recent import NotRecorded, Sighting
+from spamd.store.recent import NotRecorded, Outline, Sighting
 from spamd.store.statements import Statement
 from spamd.web.actions import Notice
 from spamd.web.forms import Form, own_path
@@ -82,7 +82,7 @@ class Mail:
             released_to=self._messages.quarantine.released_to(id),
             text=text[:_TEXT_SHOWN],
             is_text_cut=len(text) > _TEXT_SHOWN,
-            attachments=list(map(str, digest(raw).facts.attachments)) if kept else [],
+            outline=sighting.outline if sighting else Outline.of(message.facts),
             why=why,
             strongest=max((abs(token.push) for token in learned), default=0),
             signs=[token for token in why.evidence if token.reason],
