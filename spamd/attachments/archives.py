@@ -62,4 +62,4 @@ def _unpack(archive: File, its_format: str) -> Iterator[Finding | File]:
 
 def _problem(error: Exception) -> Finding:
     is_locked = re.search("encrypt|passphrase", str(error), re.IGNORECASE)
-    return ("clue", "encrypted") if is_locked else ("failure", "a damaged archive")
+    return "clue", "encrypted" if is_locked else "damaged"

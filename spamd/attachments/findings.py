@@ -17,6 +17,7 @@ Finding = tuple[What, str]
 # Each gives the clue `attached:KEY`.
 CLUES = {
     "archive": "An attached file is an archive.",
+    "damaged": "An attached file is damaged, so some of it could not be read.",
     "document": "An attached file is an Office or OpenDocument file.",
     "encrypted": "An attached file needs a password, so it could not be read.",
     "launch": "An attached PDF asks to start another file.",

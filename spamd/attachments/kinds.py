@@ -11,8 +11,8 @@ HEAD_BYTES = 32_774
 # The first that fits is taken. They are compiled at first use, which most mail never comes to.
 _SIGNATURES: dict[Kind, bytes] = {
     # zip, 7z, rar, cab, gzip, bzip2, xz, zstd, tar and ISO 9660.
-    "archive": rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|MSCF\0|\x1f\x8b\x08|BZh\d1AY|\xfd7zXZ|\(\xb5/\xfd"
-    rb"|.{257}ustar[\0 ]|.{32769}CD001",
+    "archive": rb"(?:PK..)?PK\x03\x04|7z\xbc\xaf|Rar!\x1a|MSCF\0|\x1f\x8b\x08|BZh\d1AY|\xfd7zXZ"
+    rb"|\(\xb5/\xfd|.{257}ustar[\0 ]|.{32769}CD001",
     "markup": rb"(?i:(?:\xef\xbb\xbf)?\s*+(?:<\?xml[^>]*+>\s*+)?"
     rb"<(?:!doctype\s++)?(?:html|svg|head|body|script)\b)",
     "picture": rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0{4}|RIFF.{4}WEBP|II\*\0|MM\0\*",

@@ -15,9 +15,9 @@ _OWN_PART = re.compile(
     r".*\.(?:xml|rels|vml|bin|png|jpe?g|gif|[ew]mf|odttf)"
     r"|(?:\[Content_Types\]|content|styles|meta|settings)\.xml|mimetype|manifest\.rdf"
 )
-_MACROS = re.compile(r".*vbaProject\.bin|xl/macrosheets/.*|Basic/.*/(?!script-l).*", re.IGNORECASE)
+_MACROS = re.compile(r"(?i)vbaProject\.bin\Z|\Axl/macrosheets/|\ABasic/[^/]++/(?!script-l)")
 _TEXT_PART = re.compile(
-    r"(?:word/(?:document|header|footer)|xl/(?:sharedStrings|worksheets/sheet|drawings/drawing)"
+    r"(?i)(?:word/(?:document|header|footer)|xl/(?:sharedStrings|worksheets/sheet|drawings/drawing)"
     r"|ppt/slides/slide|content)\d*\.xml"
 )
 # Cells' numbers, and the places of pictures.
@@ -36,7 +36,7 @@ def is_own_part(name: str) -> bool:
 
 
 def read_part(part: File) -> Iterator[Finding]:
-    if _MACROS.fullmatch(part.name):
+    if _MACROS.search(part.name):
         yield "clue", "macros"
     is_text = _TEXT_PART.fullmatch(part.name)
     if not is_text and not part.name.endswith(".rels"):

@@ -14,14 +14,16 @@ import pypdfium2.raw as pdfium_c
 from spamd.attachments.findings import File, Finding
 from spamd.attachments.pictures import codes_in
 
+Damaged = pdfium.PdfiumError
+
 _MAX_PAGES = 3
 _MAX_FILES = 20
-_MAX_OBJECT_BYTES = 2_000_000
+_MAX_OBJECT_STREAMS, _MAX_OBJECT_BYTES = 200, 2_000_000
 # The first page is drawn with this many pixels on its longer side: 120 dpi for A4.
 _SIDE = 1400
 
 _OBJECT_STREAM = re.compile(rb"(?s)/ObjStm.{0,500}?stream\r?\n")
-_ESCAPE = re.compile(rb"#([46-7][0-9a-fA-F]|53)")
+_ESCAPE = re.compile(rb"#([4-7][0-9a-fA-F])")
 _ACTIONS = {"script": re.compile(rb"/S\s*+/JavaScript"), "launch": re.compile(rb"/S\s*+/Launch")}
 
 
@@ -61,7 +63,7 @@ def _links(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> Iterator[Findi
 def _actions(data: bytes) -> Iterator[Finding]:
     """PDFium does not show the actions that run on opening, so the objects are searched."""
     pieces, left = [data], _MAX_OBJECT_BYTES
-    for stream in _OBJECT_STREAM.finditer(data):
+    for stream in islice(_OBJECT_STREAM.finditer(data), _MAX_OBJECT_STREAMS):
         with suppress(zlib.error):
             packed = data[stream.end() : stream.end() + 200_000]
             pieces.append(zlib.decompressobj().decompress(packed, left))

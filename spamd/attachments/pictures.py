@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 import zxingcpp
-from PIL import Image
+from PIL import Image, ImageFile
 
 from spamd.attachments.findings import Finding
 
@@ -18,6 +18,8 @@ _SIDE = 1000
 _LINK = re.compile(r"https?:|www\.", re.IGNORECASE)
 
 Image.init()
+# Mail clients show what there is of a damaged picture.
+ImageFile.LOAD_TRUNCATED_IMAGES = True
 # Our own limit holds instead, as a JPEG can be decoded at an eighth of its size.
 Image.MAX_IMAGE_PIXELS = None
 

@@ -32,6 +32,9 @@ def read(file: File, depth: int = 0) -> Iterator[Finding]:
                 yield "program" if kind == "program" else "name", found.name
             if kind or _PAGE_NAME.search(found.name):
                 inner.append(found)
+    except (OSError, SyntaxError, ValueError, pdf.Damaged):
+        # The first three are how Pillow refuses a file.
+        yield "clue", "damaged"
     except Exception as error:
         yield "failure", type(error).__name__
     if len(inner) > _MAX_INNER_FILES:

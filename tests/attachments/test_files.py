@@ -72,6 +72,7 @@ def test_a_compressed_file_has_its_stated_name_or_that_of_the_attachment():
     with gzip.GzipFile("scan.pdf.exe", "wb", fileobj=(named := io.BytesIO())) as file:
         file.write(b"1")
     assert "disguised-program" in signs({"a.gz": named.getvalue()})
+    assert "program" in signs({"split.zip": b"PK\7\x08" + zipped({"a.js": b"1"})})
     assert signs({"order.js.gz": gzip.compress(b"1")}) == {"program": "order.js (in order.js.gz)"}
 
 
@@ -186,6 +187,7 @@ def _pictures():
     yield saved(CODE.convert("CMYK"), "JPEG")
     yield saved(CODE.convert("P"), "GIF", transparency=255)
     yield saved(CODE.point(lambda shade: 255 - shade).rotate(30, expand=True))
+    yield saved(CODE)[:-20]
     yield from (saved(clear), saved(photograph, "JPEG"))
 
 
@@ -215,18 +217,18 @@ def _zip_bomb():
 @pytest.mark.parametrize(
     ("make", "clue"),
     [
-        (slow_pdf, "failure"),
-        (lambda: b"%PDF-1.4 and no more", "failure"),
-        (lambda: b"7z\xbc\xaf\x27\x1c" + b"x" * 99, "failure"),
-        (lambda: saved(Image.new("1", (9000, 9000))), "files"),
-        (_zip_bomb, "files"),
-        (lambda: zipped({f"{n}.x{n}": b"" for n in range(3000)}), "files"),
-        (lambda: zipped({"a": zipped({"a": zipped({"a": zipped({"a": b""})})})}), "files"),
+        (slow_pdf, "unread:failure"),
+        (lambda: b"%PDF-1.4 and no more", "attached:damaged"),
+        (lambda: b"7z\xbc\xaf\x27\x1c" + b"x" * 99, "attached:damaged"),
+        (lambda: saved(Image.new("1", (9000, 9000))), "unread:files"),
+        (_zip_bomb, "unread:files"),
+        (lambda: zipped({f"{n}.x{n}": b"" for n in range(3000)}), "unread:files"),
+        (lambda: zipped({"a": zipped({"a": zipped({"a": zipped({"a": b""})})})}), "unread:files"),
     ],
 )
 def test_a_bad_file_gives_a_clue_and_costs_no_other(make, clue):
     found = tokens({"a": make(), "b": pdf("gondola"), "c": saved(CODE)})
-    assert {f"unread:{clue}", "gondola", HOST, "please"} <= found
+    assert {clue, "gondola", HOST, "please"} <= found
 
 
 def test_a_bomb_hides_no_program_and_a_slow_pdf_keeps_its_links():
@@ -245,7 +247,7 @@ def test_damaged_files_never_raise():
             damaged[random.randrange(8, len(file))] = random.randrange(256)
         read = digest(mail_with({"a": bytes(damaged)}))
         assert "please" in read.tokens.words
-        assert not [failure for failure in read.failures if ".py" in failure]
+        assert not read.failures
 
 
 def test_every_clue_has_a_meaning():
