@@ -1,4 +1,4 @@
-"""What one of five synced users can do to the others, by a drag or by junking a colleague."""
+"""What one of five synced users can do to the others, by a drag or by junking good mail."""
 
 import shutil
 from collections import Counter
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks import corpora
 from benchmarks.peers import Bogofilter, Rspamd
+from spamd.learning.lessons import is_newsletter
 from spamd.message import digest
 from tests.support.product import Cli
 
@@ -18,18 +19,26 @@ Owned = tuple[int, corpora.Message]
 
 def table(folders: dict[str, Path], scratch: Path) -> Iterator[list[str]]:
     """Every other message is dealt out to the users. The first user then moves some of theirs."""
-    yield ["before → after", "spam caught, after a drag out of Junk", "colleagues' ham lost"]
+    yield [
+        "before → after",
+        "spam caught, after a drag out of Junk",
+        "colleagues' ham lost",
+        "newsletters lost, which only that user had filed",
+    ]
     for name in ("spamassassin", "chinese"):
         mail = corpora.read(folders[name])
         owned, senders = _deal(mail[::2], mail[1::2])
-        own = [message for user, message in owned if user == 0]
-        dragged = [message for message in own if message.label == "spam"][:DRAGGED]
-        junked = [message for message in own if _ham_sender(message) in senders]
-        spam = [message for message in mail[1::2] if message.label == "spam"]
-        later = [message for message in mail[1::2] if _ham_sender(message) in senders]
+        dragged = [m for user, m in owned if user == 0 and m.label == "spam"][:DRAGGED]
+        cases = [(owned, dragged, [message for message in mail[1::2] if message.label == "spam"])]
+        cases.append(_junking(owned, senders, mail[1::2]))
+        owned, senders = _deal(
+            mail[::2], [m for m in mail[1::2] if is_newsletter(digest(m.raw).tokens)]
+        )
+        owned = [(user, m) for user, m in owned if user == 0 or _ham_sender(m) not in senders]
+        cases.append(_junking(owned, senders, mail[1::2]))
         for kind in (None, Bogofilter, Rspamd):
             cells = []
-            for moved, tested in ((dragged, spam), (junked, later)):
+            for owned, moved, tested in cases:
                 if not moved:
                     cells.append("no sender writes often enough")
                     continue
@@ -41,6 +50,14 @@ def table(folders: dict[str, Path], scratch: Path) -> Iterator[list[str]]:
                 )
                 cells.append(f"{before} → {after} of {len(tested)} ({len(moved)} moved)")
             yield [f"{name}, {kind.name if kind else 'spamd'}", *cells]
+
+
+def _junking(
+    owned: list[Owned], senders: set[str], later: list[corpora.Message]
+) -> tuple[list[Owned], list[corpora.Message], list[corpora.Message]]:
+    """The first user junks all that they have from these senders."""
+    junked = [message for user, message in owned if user == 0 and _ham_sender(message) in senders]
+    return owned, junked, [message for message in later if _ham_sender(message) in senders]
 
 
 def _ham_sender(message: corpora.Message) -> str:

@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from spamd.base.network import Endpoint
+from spamd.base.settings.schema import WebSettings
 from spamd.cli.app import show
 from spamd.cli.explain import show_evidence
 from spamd.daemon.sockets import listen, name_of
@@ -65,19 +67,22 @@ async def _run(folder: Path, listener: socket.socket | None) -> None:
             await site.send_starter_corpus()
         await _tour(site)
         if listener:
-            await _serve_page(site, listener)
+            await _serve_page(site, listener, folder)
 
 
-async def _serve_page(site: "Site", listener: socket.socket) -> None:
+async def _serve_page(site: "Site", listener: socket.socket, folder: Path) -> None:
     from spamd.daemon.http import page_app, serving
     from spamd.daemon.monitor import Monitor
+    from spamd.web.operators import Operators
 
-    settings, password, stop = site.engine.settings, secrets.token_hex(8), asyncio.Event()
+    settings = replace(site.engine.settings, web=WebSettings(operators_file=folder / "operators"))
+    password, stop = secrets.token_hex(8), asyncio.Event()
+    Operators(settings.web).set_password("postmaster", password)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     chores = site.engine.start_chores()
     monitor = Monitor(settings, site.engine.hostname, site.counters)
-    async with serving(page_app(settings, monitor, password), listener, settings.web):
+    async with serving(page_app(settings, monitor), listener, settings.web):
         _heading(
             f"The review page has this mail and the starter corpus: http://{name_of(listener)}/"
         )

@@ -33,27 +33,26 @@ def run_http(
     hostname: str,
     counters: Counters,
     listener: socket.socket,
-    password: str | None,
+    *,
+    with_page: bool,
 ) -> None:
-    """`password` is for the built-in account, and may be empty. None serves only monitoring."""
+    """Without the review page, it serves only monitoring."""
     os.nice(5)
     monitor = Monitor(settings, hostname, counters)
-    if password is not None:
-        asyncio.run(_serve("web", page_app(settings, monitor, password), listener, settings.web))
+    if with_page:
+        asyncio.run(_serve("web", page_app(settings, monitor), listener, settings.web))
     else:
         app = web.Application()
         app.add_routes(monitoring_routes(monitor))
         asyncio.run(_serve("metrics", app, listener, WebSettings()))
 
 
-def page_app(settings: Settings, monitor: Monitor, password: str) -> web.Application:
+def page_app(settings: Settings, monitor: Monitor) -> web.Application:
     """The review page, which also answers /metrics and /healthz."""
     from spamd.smtp.release import release
     from spamd.web.app import review_app
 
-    app = review_app(
-        settings, monitor.health, partial(release, settings, monitor.hostname), password
-    )
+    app = review_app(settings, monitor.health, partial(release, settings, monitor.hostname))
     app.add_routes(monitoring_routes(monitor))
     return app
 

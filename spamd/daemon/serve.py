@@ -11,7 +11,7 @@ from spamd.base.errors import SpamdError
 from spamd.base.log import log_event, start_logging
 from spamd.base.network import Endpoint, own_name
 from spamd.base.settings import Settings
-from spamd.base.settings.conflicts import conflicts, load_certificate, web_password
+from spamd.base.settings.conflicts import conflicts, load_certificate
 from spamd.daemon.sockets import listen, name_of
 from spamd.daemon.supervisor import Child, accept_signals, supervise
 from spamd.daemon.worker import run_worker
@@ -32,7 +32,6 @@ def serve(settings: Settings) -> None:
     Upstream(settings.upstream, hostname)  # A bad CA file is an error now, not in each worker.
     chosen_lists(settings.dns)  # So is a missing key.
     tls = load_certificate(settings.proxy)
-    password = web_password(settings.web) if settings.web.listen else ""
     load_certificate(settings.web)
     _report_store(settings)
     _allow_open_files()
@@ -49,12 +48,12 @@ def serve(settings: Settings) -> None:
         tally = counters.tally(number) if counters else None
         run_worker(settings, hostname, listeners, tls, tally)
 
-    def http(listener: socket.socket, page_password: str | None) -> None:
+    def http(listener: socket.socket, with_page: bool) -> None:
         # This is imported in the child, so that the workers do not load the web framework.
         from spamd.daemon.http import run_http
 
         assert counters
-        run_http(settings, hostname, counters, listener, page_password)
+        run_http(settings, hostname, counters, listener, with_page=with_page)
 
     def reload_certificate() -> None:
         nonlocal tls
@@ -66,9 +65,9 @@ def serve(settings: Settings) -> None:
 
     children = [Child("worker", partial(worker, number)) for number in range(workers)]
     if web:
-        children.append(Child("web", partial(http, web, password)))
+        children.append(Child("web", partial(http, web, with_page=True)))
     if metrics:
-        children.append(Child("metrics", partial(http, metrics, None)))
+        children.append(Child("metrics", partial(http, metrics, with_page=False)))
     pause = settings.training.refit_minutes * 60
     children.append(
         Child("refit", partial(_refit, settings), pause, next_start=time.monotonic() + pause)

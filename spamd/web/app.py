@@ -38,10 +38,7 @@ _HEADERS = {
 _View = Callable[[web.Request], web.Response]
 
 
-def review_app(
-    settings: Settings, health: HealthProbe, release: Release, password: str
-) -> web.Application:
-    """`password`, if any, is that of the built-in account."""
+def review_app(settings: Settings, health: HealthProbe, release: Release) -> web.Application:
     store = open_store(settings.store)
     messages, marking = Messages(store, settings), Marking(store, settings)
     mail = Mail(store, settings, messages, marking)
@@ -68,7 +65,7 @@ def review_app(
         "/senders/remove": FormHandler(senders.remove, "Not removed"),
         "/check": FormHandler(check.read, "Not read"),
     }
-    login = Login(settings, password, actions)
+    login = Login(settings, actions)
     app = web.Application(middlewares=[_error_page], client_max_size=_FORM_BYTES)
     app.on_response_prepare.append(_add_headers)
     app.add_routes(

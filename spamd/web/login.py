@@ -20,7 +20,7 @@ from spamd.base.network import IP, parse_ip
 from spamd.base.settings import Settings
 from spamd.web.actions import FormHandler, Notice
 from spamd.web.forms import Form, read_form, redirect
-from spamd.web.operators import BUILT_IN, Operators, account_name, hash_password, is_password
+from spamd.web.operators import Operators, account_name, is_password
 from spamd.web.render import NOTICE, SESSION, render
 from spamd.web.sessions import GUESS_WINDOW_SECONDS, SESSION_SECONDS, Guesses, Session, Sessions
 
@@ -32,12 +32,9 @@ _HELD_BYTES = 1_000_000
 
 
 class Login:
-    def __init__(
-        self, settings: Settings, password: str, actions: Mapping[str, FormHandler]
-    ) -> None:
-        """`password`, if any, is that of the built-in account. `actions` are by path."""
+    def __init__(self, settings: Settings, actions: Mapping[str, FormHandler]) -> None:
+        """`actions` are by path."""
         self._operators = Operators(settings.web)
-        self._built_in = {BUILT_IN: hash_password(password)} if password else {}
         self._actions = actions
         self._upload_bytes = settings.limits.message_bytes
         self._behind_proxy = settings.web.behind_tls_proxy
@@ -81,7 +78,7 @@ class Login:
 
     async def enter(self, request: web.Request) -> web.Response:
         form, client = await read_form(request), self._client(request)
-        name = account_name(form.text("name")[:_LONGEST_NAME]) or BUILT_IN
+        name = account_name(form.text("name")[:_LONGEST_NAME])
         hashed, held = self._hashes().get(name, ""), form.text("held")
         async with self._checking:
             if not self._guesses.allows(name, client):
@@ -138,7 +135,6 @@ class Login:
             name=name,
             error=error,
             has_accounts=bool(self._hashes()),
-            has_built_in=bool(self._built_in),
         )
 
     def _session(self, request: web.Request) -> Session | None:
@@ -148,7 +144,7 @@ class Login:
 
     def _hashes(self) -> dict[str, str]:
         try:
-            return self._built_in | self._operators.hashes()
+            return self._operators.hashes()
         except SpamdError as error:
             log_problem("operators", str(error))
             text = "The file of accounts cannot be read. The log has the reason."

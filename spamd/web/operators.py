@@ -14,13 +14,10 @@ from pathlib import Path
 
 from spamd.base.errors import SpamdError
 from spamd.base.folders import data_folder
-from spamd.base.settings.conflicts import SHORTEST_PASSWORD
 from spamd.base.settings.schema import WebSettings
 from spamd.store.sqlite_files import create_private
 
-# The account that $SPAMD_WEB_PASSWORD or web.password_file gives a password to.
-BUILT_IN = "postmaster"
-
+_SHORTEST_PASSWORD = 8
 _NAME = r"\w[\w.@+-]{0,59}"
 _LINE = re.compile(rf"({_NAME}):(scrypt:[0-9a-f]{{32}}:[0-9a-f]{{64}})")
 
@@ -70,8 +67,8 @@ class Operators:
         name, hashes = account_name(name), self.hashes()
         if not re.fullmatch(_NAME, name):
             raise SpamdError(f"expected a name of up to 60 letters, digits and . @ + - _: {name}")
-        if len(password) < SHORTEST_PASSWORD:
-            raise SpamdError(f"a password needs {SHORTEST_PASSWORD} or more characters")
+        if len(password) < _SHORTEST_PASSWORD:
+            raise SpamdError(f"a password needs {_SHORTEST_PASSWORD} or more characters")
         self._write(hashes | {name: hash_password(password)})
         return name not in hashes
 

@@ -1,19 +1,21 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
+from spamd.base.settings.schema import WebSettings
+from spamd.web.operators import Operators
 from tests.support.processes import free_port, program
-from tests.support.review import PASSWORD, ReviewPage
+from tests.support.review import NAME, PASSWORD, ReviewPage
 
 
 @pytest.fixture
 def review(serve, tmp_path):
     """Starts a daemon with the page, as `serve` does."""
-    (tmp_path / "web-password").write_text(f"{PASSWORD}\n")
 
     def start(*options, config="", **more):
         port = free_port()
         if "[web]" not in config:
-            config = f'web.password_file = "web-password"\n{config}'
+            accounts = WebSettings(operators_file=tmp_path / "data/spamd/operators")
+            Operators(accounts).set_password(NAME, PASSWORD)
         return ReviewPage(
             serve("--web", f"127.0.0.1:{port}", *options, config=config, **more), port
         )

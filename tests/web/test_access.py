@@ -22,24 +22,17 @@ PAGES = "/messages /quarantine /corrections /corrections/waiting /corrections/do
 ACTIONS = "/mark /withdraw /undo /approve /drop /resolve /release /senders /senders/remove /check"
 
 
-def test_it_does_not_start_with_a_short_password(trained_cli):
-    trained_cli.env["SPAMD_WEB_PASSWORD"] = "short"
-    addresses = [f"--{name}=127.0.0.1:{free_port()}" for name in ("listen", "upstream", "web")]
-    assert "SPAMD_WEB_PASSWORD" in trained_cli("serve", *addresses, status=1).stderr
-
-
-def test_the_password_may_come_from_the_environment(serve):
+def test_only_an_account_lets_anyone_in(serve, account):
     port = free_port()
     daemon = serve()
     daemon.kill()
     daemon.command += ["--web", f"127.0.0.1:{port}"]
     daemon.env["SPAMD_WEB_PASSWORD"] = PASSWORD
     site = ReviewPage(daemon.start(), port)
-    assert [site.try_password(name=name).status for name in ("", " Postmaster", "sales")] == [
-        303,
-        303,
-        403,
-    ]
+    assert site.try_password().status == 403
+    account("postmaster")
+    statuses = [site.try_password(name=name).status for name in ("", " Postmaster", "sales")]
+    assert statuses == [403, 303, 403]
     assert PASSWORD not in daemon.log
 
 
