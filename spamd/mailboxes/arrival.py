@@ -27,7 +27,8 @@ def read_arrival(message: bytes, stored_at: float | None, now: float) -> Arrival
     """`message` need hold no more than its FIELDS."""
     fields, _ = headers.split(message[:SCAN_BYTES].replace(b"\r\n", b"\n"))
     values = headers.first_values(fields)
-    identifying = b"\n".join(b"".join(values.get(name, b"").split()) for name in _IDENTIFYING)
+    starts = (values.get(name, b"")[: headers.MAX_VALUE] for name in _IDENTIFYING)
+    identifying = b"\n".join(b"".join(start.split()) for start in starts)
     fingerprint = int.from_bytes(hashlib.sha256(identifying).digest()[:8])
     received_at = delivery.received_time(values.get("received", b""))
     delivered_at = int(min(received_at or stored_at or now, now))

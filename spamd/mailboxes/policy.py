@@ -61,6 +61,7 @@ class FolderPolicy:
             for role, names in zip(roles, lists, strict=True)
             for name in names
         }
+        self._most_levels = max(name.count("/") for name in self._roles) + 1
         self._other = {comparable(name) for name in builtin_names.OTHER}
         self._wanted_mail = {comparable(name) for name in builtin_names.WANTED_MAIL}
 
@@ -73,7 +74,7 @@ class FolderPolicy:
         levels = comparable(name).split("/")
         for end in range(1, len(levels) + 1):
             # A configured name may span levels, as "Archive/Scams" does.
-            for start in range(end):
+            for start in range(max(end - self._most_levels, 0), end):
                 if known := self._roles.get("/".join(levels[start:end])):
                     return known
         # Providers put these at the top. A folder such as "Work/Tasks" is the user's own.

@@ -3,6 +3,7 @@
 A parser may refuse its input in the way that its callers expect. Any other exception is a fault.
 """
 
+import asyncio
 import base64
 import gzip
 import tempfile
@@ -11,22 +12,31 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 from spamd.base.addresses import is_ours
 from spamd.base.errors import SpamdError
 from spamd.base.settings.schema import StoreSettings
+from spamd.bayes.verdict import Verdict
+from spamd.engine.policy import header_refusal
 from spamd.engine.reply import Refusal
+from spamd.engine.stamp import stamp
 from spamd.learning import backup
 from spamd.mailboxes.files import read_file
 from spamd.message import digest, html
+from spamd.message.headers import header_end
+from spamd.message.mime import attached_messages
 from spamd.message.reading import Reading
 from spamd.milter import packets
+from spamd.smtp import client
 from spamd.smtp.data import DataReader, framed
+from spamd.smtp.link import Link
 from spamd.smtp.paths import parse_path
 from spamd.spamc.request import Body, Failure, Request
 from spamd.store import open_store
 from spamd.web.pasted import pasted_message
+from tests.hostile import parts, senders, stored
 from tests.support.product import CORPUS, Cli
 
 
@@ -49,6 +59,7 @@ _PAGES = [
     b"one&nbsp;<b><p id=b><i>two</b></i><a href='/a?u=http%3A//b.example'>three</a></table>"
     b"<!-- four --><img src='data:image/png;base64,AAAA'><bdo dir=rtl>evif</bdo></body></html>",
     b"<svg><a xlink:href='http://example.com/'><text fill=red>a<tspan>b</tspan></text></a></svg>",
+    b"a<i>b</i>c<!--[if mso]><pre>d\ne</pre><![endif]--><title>f</title><![CDATA[g]]><script>'<p>'",
     b"<select><option selected>a</select><form><li><h1><button><font size=1 a=b><div>b</font></p>",
 ]
 
@@ -79,7 +90,11 @@ def _message(data):
         assert not read.failures
         assert all(token and token.isprintable() for token in read.tokens.distinct())
     facts = read.facts
-    assert "".join([*facts.authors, *facts.recipients, *facts.replies_to]).encode() is not None
+    assert facts.is_automatic in (True, False) and attached_messages(data, 3) is not None
+    assert (
+        "".join([*facts.authors, *facts.recipients, *facts.replies_to, facts.list_post]).encode()
+        is not None
+    )
 
 
 def _page(data):
@@ -116,6 +131,33 @@ def _path(data):
         path = parse_path("TO", data.decode(errors="replace"))
         is_ours(path.address, ["example.org", ".example.org"])
         path.without(["NOTIFY"])
+
+
+def _stamping(data):
+    header = data[: header_end(data)]
+    if not header_refusal(header):
+        stamped = stamp(header, Verdict("spam", 9), 0.99, "1", "[a]").apply(data)
+        assert b"X-Spam-Flag: YES" in stamped and stamped.endswith(data[len(header) :])
+
+
+def _xclient(data):
+    with suppress(Refusal):
+        peer, names = client.Client(forwarded=True), client.XCLIENT_ATTRIBUTES
+        peer = client.with_attributes(peer, data.decode(errors="replace"), names)
+        client.login_in_received(peer, data)
+        assert all(map(str.isprintable, client.attribute_commands("XCLIENT", peer, names)))
+
+
+def _server_reply(data):
+    async def read():
+        link = Link(1)
+        link.connection_made(SimpleNamespace(abort=lambda: None, is_closing=lambda: True))
+        link.data_received(data)
+        link.connection_lost(None)
+        with suppress(Refusal):
+            await link.reply()
+
+    asyncio.run(read())
 
 
 def _spamc(data):
@@ -179,7 +221,9 @@ PARSERS = {
         lambda: [
             (_FROM_LINE + b"X-Mozilla-Status: 0001\nSubject: a\n\n>From b\n\n") * 2,
             b"From \nSubject: a\n\nb\n\nFrom -\nSubject: c\n\nd\n",
-            b"14\nSubject: a\n\nb\n<?xml version='1.0'?><plist><dict></dict></plist>",
+            _FROM_LINE + b'X-Gmail-Labels: "a,b",=?utf-8?q?Spam?=\nStatus: RO\nSubject: a\n\nb\n',
+            b"14\nSubject: a\n\nb\n<?xml version='1.0'?><plist><dict>"
+            b"<key>flags</key><integer>1</integer></dict></plist>",
         ],
     ),
     "data": Parser(_data, lambda: [b"A: b\rc\r\n d\r\n\r\n..e\r\nf\n.\ng\r.\r\r\n.\r\nQUIT\r\n"]),
@@ -190,6 +234,15 @@ PARSERS = {
             b"TO: <@a.example,@b.example:c+d%e@example.org>",
         ],
     ),
+    "stamping": Parser(_stamping, lambda: [b"X-Spam-Flag : NO\r\n\ta\n" + _HEADER + b"\nbody\n"]),
+    "xclient": Parser(
+        _xclient,
+        lambda: [
+            b"NAME=a.example ADDR=IPV6:2001:db8::1 PORT=25 HELO=[UNAVAILABLE] LOGIN=a+40b",
+            b"Received:=a\r\n\t(Authenticated sender: a)\r\n\tby b",
+        ],
+    ),
+    "replies": Parser(_server_reply, lambda: [b"250-a.example\r\n250-SIZE 1\r\n250 DSN\r\n"]),
     "spamc": Parser(
         _spamc,
         lambda: [
@@ -212,3 +265,5 @@ PARSERS = {
     ),
     "backups": Parser(_backup, _backups),
 }
+for module in parts, senders, stored:
+    PARSERS |= {name: Parser(*reader) for name, reader in module.READERS.items()}

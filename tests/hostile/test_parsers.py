@@ -9,15 +9,18 @@ from tests.hostile.parsers import PARSERS
 
 # Inputs that chance is unlikely to find.
 SUSPECTS = {
-    "nested @media": ("html", Nest(b"<style>", b"@media all{", b"}")),
-    "nested functions": ("html", Nest(b"<style>p{color:", b"rgb(", b")")),
+    "nested comments": ("html", Nest(b"", b"<!--<p>", b"")),
+    "nested elements in a word": ("html", Nest(b"", b"a<i>", b"</i>a")),
+    "elements in a word": ("html", Pump(b"", b"a<i>b</i>", b"")),
+    "names of elements": ("html", Series(b"", b"><a", b">")),
+    "nesting in SVG's style": ("html", Nest(b"<svg><style>", b"<div>", b"")),
     "nested elements": ("html", Nest(b"", b"<div>", b"</div>")),
     "stray end tags": ("html", Nest(b"", b"<span>", b"</i>")),
-    "rules and elements": ("html", Nest(b"<style>", b"p p{color:red}", b"</style><p>a")),
     "attributes": ("html", Series(b"<p", b" ", b">")),
     "names of attributes": ("html", Series(b"", b"><p a", b">")),
     "formatting that is opened again": ("html", Series(b"", b"><p>a<b id=", b">")),
     "forwards of forwards": ("mime", Pump(b"", b"Content-Type: message/rfc822\n\n", b"a")),
+    "levels of a folder": ("names", Pump(b"", b"a/", b"b")),
     "one long domain label": ("paths", Series(b"TO:<a@", b"", b".org>")),
 }
 

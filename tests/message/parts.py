@@ -1,6 +1,7 @@
 """Build MIME messages, and ask what is read from them."""
 
 import base64
+import struct
 
 from spamd.message import digest
 
@@ -28,3 +29,15 @@ def tokens(raw):
     found = digest(raw.replace(b"\n", b"\r\n"), on_wire=True).tokens
     assert found == digest(raw).tokens
     return set(found.distinct())
+
+
+def winmail(*attributes):
+    records = [
+        struct.pack("<BHHI", 1, name, 6, len(data)) + data + struct.pack("<H", sum(data) % 65536)
+        for name, data in attributes
+    ]
+    return b"\x78\x9f\x3e\x22\1\0" + b"".join(records)
+
+
+def binary_property(key, data):
+    return 0x9003, struct.pack("<IHHII", 1, 0x102, key, 1, len(data)) + data + bytes(-len(data) % 4)

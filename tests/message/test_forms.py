@@ -1,7 +1,6 @@
 """Text and links are found in every form that a mail client shows."""
 
 import binascii
-import struct
 
 import compressed_rtf
 import pytest
@@ -11,7 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.serialization import pkcs7
 
 from spamd.message.hosts import site
-from tests.message.parts import attached, encoded, multipart, part, tokens
+from tests.message.parts import attached, binary_property, encoded, multipart, part, tokens, winmail
 
 TEXT = "text/plain; charset=utf-8"
 INVITATION = (
@@ -43,18 +42,6 @@ def test_opaque_signature():
         serialization.Encoding.DER, []
     )
     assert "voucher" in tokens(encoded("application/pkcs7-mime; smime-type=signed-data", signed))
-
-
-def winmail(*attributes):
-    records = [
-        struct.pack("<BHHI", 1, name, 6, len(data)) + data + struct.pack("<H", sum(data) % 65536)
-        for name, data in attributes
-    ]
-    return b"\x78\x9f\x3e\x22\1\0" + b"".join(records)
-
-
-def binary_property(key, data):
-    return 0x9003, struct.pack("<IHHII", 1, 0x102, key, 1, len(data)) + data + bytes(-len(data) % 4)
 
 
 ESCAPED = rb"{\rtf1 \u118?\u111\'3f{\uc2\u117 ??}\uc0\u99 h\'65r \u-10179\u-8704}"

@@ -34,15 +34,11 @@ HOSTILE = {
     "unmatched end tags": HTML + b"<b>" * 2500 + b"</i>" * 200_000,
     "many attributes": HTML + b"<p " + _numbered(b"a%d ", 140_000) + b">x",
     "many styles": HTML + _numbered(b"<p style='" + b"color:red;" * 10 + b"top:%dpx'>x", 8000),
-    "many rules": HTML
-    + b"<style>"
-    + b"a,b,.c,p,i,u{color:red}" * 9000
-    + b"</style>"
-    + b"<p class='c c c c'>x" * 5000,
     "names of attributes": HTML
     + b"".join(b"<p %b>" % _numbered(b"a%d-%%d=b " % n, 25) for n in range(3900)),
     "formatting left open": HTML + b"<p>" + _numbered(b"<b id=%d>", 35) + b"<p>x" * 3900,
-    "long style values": HTML + _numbered(b"<p style='color:%d" + b" 1" * 90 + b"'>x", 3900),
+    "elements in words": HTML + b"a<i>b</i>" * 110_000,
+    "markup in comments": HTML + b"<!--<p>-->" * 100_000,
     "entities": HTML + b"&amp;&lt;" * 110_000,
     "many links": TEXT + _numbered(b"http://h%d.example.com ", 40_000),
     "combining marks": TEXT + ("a" + "\u0301\u0316" * 250_000).encode(),
