@@ -20,6 +20,8 @@ _DECISIVE = {
     "forged": (0.999, "It claims to be from {}, but fails that domain's DMARC."),
     "forged-own": (0.999, "It claims to be from our own {}, with no proof."),
     "disguised-program": (0.999, "The attachment {} is a program in disguise."),
+    "look-alike": (0.999, "{}."),
+    "protected-name": (0.999, "It bears our name {}."),
     "reply": (0.001, "It answers a message that one of our users sent."),
 }
 _WEIGHED = {
@@ -29,6 +31,9 @@ _WEIGHED = {
     "earlier-filter": (0.999, "An earlier filter called it spam ({})."),
     "listed-client": (0.995, "The client's address is on a block list: {}."),
     "listed-link": (0.995, "It links to a domain that is on a block list: {}."),
+    "borrowed-name": (0.98, "It bears our user's name {}."),
+    "other-ending": (0.9, "{}, but for its ending."),
+    "relayed-name": (0.5, "It bears our name {}, as a list's or a service's mail may."),
     "forwarded": (0.5, "It fails its author's checks, but came through {}, which we know."),
     "disputed": (0.5, "Only some of its recipients block {}."),
 }

@@ -18,6 +18,7 @@ from spamd.senders.authentication.results import (
 )
 from spamd.senders.authentication.route import Route, was_signed_in
 from spamd.senders.evidence import Case
+from spamd.senders.impostors.signs import Claims
 from spamd.senders.outgoing import from_envelope, from_sent_folder
 from spamd.store import Store, StoreError
 from spamd.store.correspondents import Sent, remember
@@ -56,7 +57,7 @@ class Incoming:
             # A list without List-Post usually takes mail at its id, with the first dot read as @.
             list_address = facts.list_post or facts.list_id.replace(".", "@", 1)
         returned = [] if envelope.sender else _returned_ids(spool)
-        return Case(facts, authors, list_address, route, authentication, returned)
+        return Case(facts, authors, list_address, route, authentication, returned, Claims.of(facts))
 
     def with_results(self, edits: Edits, case: Case) -> Edits:
         """Add our Authentication-Results, and remove those that only claim to be ours."""

@@ -16,6 +16,8 @@ from spamd.senders.authentication.results import (
     author_domains,
 )
 from spamd.senders.authentication.route import Route
+from spamd.senders.impostors.domains import is_free_mail
+from spamd.senders.impostors.signs import Claims, Inspection
 from spamd.store.known_senders import Known, Question
 from spamd.store.sender_rules import SenderRule
 
@@ -33,12 +35,13 @@ class Case(NamedTuple):
     authentication: Authentication
     # If it is a bounce, the id of the message that it returns.
     returned_ids: Sequence[str] = ()
+    claims: Claims = Claims()
 
     @property
     def question(self) -> Question:
         senders = [*self.authors[:_MAX_AUTHORS], self.route.sender, self.list_address]
         ids = [*self.returned_ids, *self.facts.replies_to]
-        return Question(senders, self.route.recipients, ids)
+        return Question(senders, self.route.recipients, ids, self.claims.note_keys)
 
 
 def weigh(case: Case, known: Mapping[str, Known], threshold: float) -> SenderEvidence:
@@ -46,6 +49,7 @@ def weigh(case: Case, known: Mapping[str, Known], threshold: float) -> SenderEvi
     found = dict([*in_content(case.facts), *_on_the_way(case), *_forgery(case, known)])
     if not is_forged(found):
         found.update(_acquaintance(case, known))
+    found.update(_imposture(case, known))
     found.update(_in_rules(case, known, is_reply="reply" in found))
     return as_evidence(found, threshold)
 
@@ -91,6 +95,15 @@ def _forgery(case: Case, known: Mapping[str, Known]) -> Found:
         elif not _is_bounce_of_ours(case, known):
             yield name, domain
         return
+
+
+def _imposture(case: Case, known: Mapping[str, Known]) -> Found:
+    inspection = Inspection(case.claims, case.facts, case.route, known)
+    yield from inspection.borrowed_names()
+    # A list that our users write to has members at more domains than we can know.
+    host = known[case.list_address].is_correspondent and as_domain(case.list_address)
+    if not (host and case.authentication.proves(host)) or is_free_mail(site(host)):
+        yield from inspection.look_alikes(is_author_proved=bool(_proved_author(case)))
 
 
 def _forges_own(case: Case, domain: str) -> bool:

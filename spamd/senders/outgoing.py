@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 from spamd.message.facts import Facts
+from spamd.senders.impostors.signs import notes_on
 from spamd.store.addresses import canonical
 from spamd.store.correspondents import Sent
 
@@ -28,4 +29,5 @@ def _sent(facts: Facts, senders: Sequence[str], recipients: Sequence[str], at: f
         return []
     # People send copies to themselves, and spammers like to forge the recipient's own address.
     others = [to for to in dict.fromkeys(map(canonical, recipients)) if to not in own and "@" in to]
-    return [Sent(facts.message_id, others[:_MAX_RECIPIENTS], at)] if others else []
+    del others[_MAX_RECIPIENTS:]
+    return [Sent(facts.message_id, others, at, notes_on(facts, others))] if others else []

@@ -5,6 +5,10 @@ bounded without ever being scanned, and an entry costs 12 bytes where a Redis fi
 
     correspondents   day (2 bytes), address (10)
     sent             day (2 bytes), message id (6), recipient's site (2), recipient (2)
+    notes            day (2 bytes), key (4), nonce (2), text (40)
+
+A note's text is encrypted with its key, which is stored only as a hash. So notes cannot be listed,
+and only someone who has guessed a key can read what is filed under it.
 """
 
 import hashlib
@@ -12,7 +16,7 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -22,14 +26,22 @@ from spamd.store.interface import Change, Found, Rows, Store, Table
 from spamd.store.records import parse_state, state_rows
 
 _ROWS = 16_384
-_ENTRY_BYTES, _DAY_BYTES = 12, 2
+_DAY_BYTES, _NOTE_BYTES = 2, 40
+_ENTRY_BYTES: dict[Table, int] = {"correspondents": 12, "sent": 12, "notes": 48}
 # With these numbers, a full row just fits one of the sizes that Redis allocates.
-_ENTRIES_PER_ROW: dict[Table, int] = {"correspondents": 42, "sent": 127}
+_ENTRIES_PER_ROW: dict[Table, int] = {"correspondents": 42, "sent": 127, "notes": 31}
 _ROWS_PER_WRITE = 200
 TABLES = tuple(_ENTRIES_PER_ROW)
 
 # Whether a message went to an address, to someone else at its site, or only to other sites.
 Reach = Literal["address", "site", "elsewhere"]
+
+
+class Note(NamedTuple):
+    """A short text, such as a domain. A longer one is not kept."""
+
+    key: str
+    text: str
 
 
 class Sent(NamedTuple):
@@ -38,6 +50,7 @@ class Sent(NamedTuple):
     message_id: str
     recipients: Collection[str]
     at: float
+    notes: Collection[Note] = ()
 
 
 def salts_in(meta: Rows) -> list[bytes]:
@@ -51,14 +64,20 @@ def remember(store: Store, messages: Iterable[Sent]) -> None:
         return
     salt = _add_salts(store, [])[0]
     new: dict[Table, defaultdict[str, bytes]] = {table: defaultdict(bytes) for table in TABLES}
-    for message_id, recipients, at in messages:
+    noted: dict[Note, bytes] = {}
+    for message_id, recipients, at, notes in messages:
         day = int(max(min(at, time.time()), 0) // 86400).to_bytes(_DAY_BYTES)
+        noted |= {note: max(day, noted.get(note, day)) for note in notes}
         id_row, id_hash = _place(salt, message_id)
         for address in recipients:
             row, address_hash = _place(salt, address)
             new["correspondents"][row] += day + address_hash
             if message_id:
                 new["sent"][id_row] += day + id_hash[:6] + _recipient_hash(salt, address)
+    for (key, text), day in noted.items():
+        if len(plain := text.encode().ljust(_NOTE_BYTES, b"\0")) == _NOTE_BYTES:
+            (row, key_hash), nonce = _place(salt, key), _place(salt, f"{key} {text}")[1][:2]
+            new["notes"][row] += day + key_hash[:4] + nonce + _crypt(salt, key, nonce, plain)
     _add_entries(store, new, salt)
 
 
@@ -70,19 +89,37 @@ def merge(store: Store, backup: Mapping[Table, Rows]) -> None:
 
 
 class Lookup:
-    """The rows to read for some addresses and message ids, and what those rows say."""
+    """The rows to read for some addresses, message ids and keys of notes, and what they say."""
 
-    def __init__(self, salts: list[bytes], addresses: Collection[str], ids: Collection[str]):
+    def __init__(
+        self,
+        salts: list[bytes],
+        addresses: Collection[str],
+        ids: Collection[str],
+        keys: Collection[str],
+    ):
+        self._keys = {key: [(salt, *_place(salt, key)) for salt in salts] for key in keys}
         self._addresses = {text: [_place(salt, text) for salt in salts] for text in addresses}
         self._ids = {id: [(salt, *_place(salt, id)) for salt in salts] for id in ids}
         self.wanted: dict[Table, Collection[str]] = {
             "correspondents": {row for places in self._addresses.values() for row, _ in places},
             "sent": {row for places in self._ids.values() for _, row, _ in places},
+            "notes": {row for places in self._keys.values() for _, row, _ in places},
         }
+
+    def notes(self, rows: Mapping[Table, Rows], keys: Iterable[str]) -> frozenset[str]:
+        texts = (
+            _crypt(salt, key, entry[4:6], entry[6:])
+            for key in keys
+            for salt, row, key_hash in self._keys[key]
+            if row in rows["notes"]
+            for entry in _starting_with(key_hash[:4], rows, "notes", row)
+        )
+        return frozenset(text.rstrip(b"\0").decode(errors="replace") for text in texts)
 
     def is_correspondent(self, rows: Mapping[Table, Rows], address: str) -> bool:
         return any(
-            _starting_with(address_hash, rows["correspondents"].get(row, b""))
+            _starting_with(address_hash, rows, "correspondents", row)
             for row, address_hash in self._addresses[address]
         )
 
@@ -92,7 +129,7 @@ class Lookup:
             (entry[6:], _recipient_hash(salt, address))
             for id in ids
             for salt, row, id_hash in self._ids[id]
-            for entry in _starting_with(id_hash[:6], rows["sent"].get(row, b""))
+            for entry in _starting_with(id_hash[:6], rows, "sent", row)
         ]
         if any(recipient == asked for recipient, asked in found):
             return "address"
@@ -101,6 +138,7 @@ class Lookup:
         return "elsewhere" if found else None
 
 
+@lru_cache(maxsize=8192)
 def _place(salt: bytes, text: str) -> tuple[str, bytes]:
     """The key of a row, and ten more bytes of hash."""
     hashed = hashlib.blake2b(text.encode(errors="replace"), key=salt, digest_size=12).digest()
@@ -111,13 +149,23 @@ def _recipient_hash(salt: bytes, address: str) -> bytes:
     return _place(salt, site(domain_of(address)))[1][:2] + _place(salt, address)[1][:2]
 
 
-def _entries(row: bytes) -> Iterator[bytes]:
-    return (row[start : start + _ENTRY_BYTES] for start in range(0, len(row), _ENTRY_BYTES))
+def _crypt(salt: bytes, key: str, nonce: bytes, text: bytes) -> bytes:
+    """Encrypts, and decrypts."""
+    stream = hashlib.blake2b(key.encode(), key=salt, salt=nonce, digest_size=_NOTE_BYTES).digest()
+    return (int.from_bytes(text) ^ int.from_bytes(stream)).to_bytes(_NOTE_BYTES)
 
 
-def _starting_with(prefix: bytes, row: bytes) -> list[bytes]:
+def _entries(table: Table, row: bytes) -> Iterator[bytes]:
+    size = _ENTRY_BYTES[table]
+    return (row[start : start + size] for start in range(0, len(row), size))
+
+
+def _starting_with(
+    prefix: bytes, rows: Mapping[Table, Rows], table: Table, key: str
+) -> list[bytes]:
     """The hashes of the entries that match, without their days."""
-    entries = _entries(row) if prefix in row else ()
+    row = rows[table].get(key, b"")
+    entries = _entries(table, row) if prefix in row else ()
     return [entry[_DAY_BYTES:] for entry in entries if entry.startswith(prefix, _DAY_BYTES)]
 
 
@@ -138,8 +186,8 @@ def _add_entries(store: Store, new: Mapping[Table, Rows], salt: bytes) -> None:
     def add(table: Table, keys: list[str], found: Found) -> tuple[Change, None]:
         if salt not in salts_in(found["meta"]):
             return Change(), None  # The store was reset or replaced meanwhile.
-        old, room = found[table], _ENTRIES_PER_ROW[table]
-        rows = {key: _newest(old.get(key, b"") + new[table][key], room) for key in keys}
+        old = found[table]
+        rows = {key: _newest(table, old.get(key, b"") + new[table][key]) for key in keys}
         return Change(put={table: rows} if rows != old else {}), None
 
     for table in TABLES:
@@ -148,7 +196,7 @@ def _add_entries(store: Store, new: Mapping[Table, Rows], salt: bytes) -> None:
             store.update({"meta": ["salts"], table: keys}, partial(add, table, keys))
 
 
-def _newest(row: bytes, room: int) -> bytes:
+def _newest(table: Table, row: bytes) -> bytes:
     """Keep the newest entries. Each entry starts with its day, so sorting orders them by age."""
-    latest = {entry[_DAY_BYTES:]: entry for entry in sorted(_entries(row))}
-    return b"".join(sorted(latest.values())[-room:])
+    latest = {entry[_DAY_BYTES:]: entry for entry in sorted(_entries(table, row))}
+    return b"".join(sorted(latest.values())[-_ENTRIES_PER_ROW[table] :])

@@ -3,7 +3,7 @@
 Nothing here is verified. The caller decides how far to believe each address.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from spamd.store import Found, Store, Wanted
@@ -20,6 +20,12 @@ class Question(NamedTuple):
     recipients: Sequence[str] = ()
     # The ids in In-Reply-To and References, the nearest message first.
     replies_to: Sequence[str] = ()
+    # More addresses, or the same, each with the keys of the notes to fetch for it.
+    note_keys: Mapping[str, Collection[str]] = {}
+
+    @property
+    def addresses(self) -> set[str]:
+        return {*self.senders, *self.note_keys}
 
 
 class Known(NamedTuple):
@@ -33,6 +39,9 @@ class Known(NamedTuple):
     # For each recipient, the rules that apply, strongest first. With no recipients, it holds the
     # site's rules. It may be empty if no rule applies to anyone.
     rules: list[list[SenderRule]]
+    # A recipient allows it, or the last mark that anyone made on its mail was a ham mark.
+    is_vouched_for: bool = False
+    notes: frozenset[str] = frozenset()
 
 
 _STRANGER = Known(False, None, [])
@@ -63,10 +72,11 @@ class KnownSenders:
         return self.answer(query, self._store.read({"meta": ["salts"], **query.wanted}))
 
     def query(self, questions: Sequence[Question]) -> Query:
-        addresses = {sender: canonical(sender) for each in questions for sender in each.senders}
+        addresses = {sender: canonical(sender) for each in questions for sender in each.addresses}
         ids = {id for each in questions for id in each.replies_to[:_MAX_IDS]}
         salts, senders = self._salts, set(addresses.values()) - {""}
-        lookup = Lookup(salts, senders, ids)
+        keys = {key for each in questions for some in each.note_keys.values() for key in some}
+        lookup = Lookup(salts, senders, ids, keys)
         wanted = lookup.wanted | SenderRules.wanted(senders)
         return Query(wanted, questions, addresses, salts, lookup)
 
@@ -77,14 +87,19 @@ class KnownSenders:
         if stored != salts:
             return self.ask(questions)
         if not any(rows[table] for table in wanted):
-            return [dict.fromkeys(each.senders, _STRANGER) for each in questions]
+            return [dict.fromkeys(each.addresses, _STRANGER) for each in questions]
         rules = SenderRules(rows)
 
-        def known(address: str, question: Question) -> Known:
+        def known(sender: str, question: Question) -> Known:
+            address = addresses[sender]
+            applying = [rules.applying(address, to) for to in question.recipients or [WHOLE_SITE]]
             return Known(
                 bool(address) and lookup.is_correspondent(rows, address),
                 lookup.reach(rows, address, question.replies_to[:_MAX_IDS]),
-                [rules.applying(address, to) for to in question.recipients or [WHOLE_SITE]],
+                applying,
+                rules.was_last_marked_ham(address)
+                or any(each and each[0].action == "allow" for each in applying),
+                lookup.notes(rows, question.note_keys.get(sender, ())),
             )
 
-        return [{s: known(addresses[s], each) for s in each.senders} for each in questions]
+        return [{s: known(s, each) for s in each.addresses} for each in questions]

@@ -23,6 +23,8 @@ WHOLE_SITE = ""
 JUNKED_TO_BLOCK = 2
 # A rule needs only the last two marks. The others are kept in case those are undone.
 _MARKS_PER_TASTE = 100
+# The operator's marks stand under this name, which no recipient has, so they make no rule.
+_OPERATOR = "<operator>"
 _NAME = r'[^\s@<>,;"*\x00-\x1f\x7f-\x9f]'
 _DOMAIN = r"@[\w-]+(?:\.[\w-]+)*"
 
@@ -60,7 +62,7 @@ class SenderRules:
         for sender, taste in self._tastes.items():
             # Marks under a bare name count together with those under the user's address.
             bare = {person.partition("@")[0] for person in taste if "@" in person}
-            people = [person for person in taste if person not in bare]
+            people = [person for person in taste if person not in {*bare, _OPERATOR}]
             yield from filter(None, (self._from_marks(sender, _names(name)) for name in people))
 
     def applying(self, sender: str, recipient: str) -> list[SenderRule]:
@@ -76,6 +78,10 @@ class SenderRules:
             self._listed(domain, [WHOLE_SITE]),
         )
         return list(filter(None, rules))
+
+    def was_last_marked_ham(self, sender: str) -> bool:
+        marks = (mark for each in self._tastes.get(sender, {}).values() for mark in each.values())
+        return max(marks, default=(0, "spam"))[1] == "ham"
 
     def _listed(self, sender: str, names: list[str]) -> SenderRule | None:
         listed = self._lists.get(sender, {})
@@ -148,9 +154,9 @@ def follow_marks(
         return
     tastes = decode(store.read({"tastes": senders})["tastes"], _Taste)
     for sender, identity, mark in old - new:
-        tastes.get(sender, {}).get(canonical(mark.by), {}).pop(identity, None)
+        tastes.get(sender, {}).get(_marker(mark), {}).pop(identity, None)
     for sender, identity, mark in new - old:
-        judged = tastes.setdefault(sender, {}).setdefault(canonical(mark.by), {})
+        judged = tastes.setdefault(sender, {}).setdefault(_marker(mark), {})
         judged[identity] = mark.at, mark.label
         if len(judged) > _MARKS_PER_TASTE:
             del judged[min(judged, key=judged.__getitem__)]
@@ -165,8 +171,12 @@ def _opinions(dossiers: Mapping[str, Dossier]) -> set[tuple[str, str, Statement]
         (canonical(dossier.address), identity, mark)
         for identity, dossier in dossiers.items()
         for mark in latest(dossier.marks)
-        if dossier.address and mark.by and not (mark.is_operator or mark.junks_forgery)
+        if dossier.address and _marker(mark) and not mark.junks_forgery
     }
+
+
+def _marker(mark: Statement) -> str:
+    return _OPERATOR if mark.is_operator else canonical(mark.by)
 
 
 def _names(recipient: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""Senders who imitate the site, its people or its correspondents."""
