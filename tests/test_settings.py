@@ -28,6 +28,7 @@ def read(tmp_path):
         ("filter.treshold = 0.9", "filter.treshold: no such setting; did you mean threshold?"),
         ("threshold = 0.9", "threshold: no such setting; it belongs under [filter]"),
         ('filter.subject_tag = "a\\nBcc: x"', "filter.subject_tag: expected one line"),
+        ('web.password_file = "a"', "web.password_file: no such setting; remove it, and make"),
         ("filter = 3", "filter: expected a table of settings"),
         ('training.method = "new"', 'training.method: expected "classic" or "weighted"'),
         ('proxy.listen = "25"', "proxy.listen: expected HOST:PORT"),

@@ -170,6 +170,7 @@ def test_by_keyboard_alone(review, tab):
 
     tab.goto(site.url)
     expect(tab.get_by_label("Your name")).to_be_focused()
+    keys.type(NAME)
     keys.press("Tab")
     keys.type(PASSWORD)
     tab_to("Log in", 1)

@@ -14,6 +14,7 @@ _PLAIN_TYPES: dict[type, str] = {
     inspect.VarTupleType: "a list in square brackets",
     inspect.StructType: "a table of settings",
 }
+_REMOVED = {"web.password_file": "remove it, and make accounts with spamd operators add NAME"}
 
 
 def complaint(error: msgspec.ValidationError) -> str:
@@ -23,7 +24,8 @@ def complaint(error: msgspec.ValidationError) -> str:
     kind, description = _kind_at(key)
     prefix = f"{key}." if key else ""
     if unknown := re.fullmatch("Object contains unknown field `(.*)`", problem, re.DOTALL):
-        return f"{prefix}{unknown[1]}: no such setting; {_suggestion(unknown[1], kind)}"
+        name = prefix + unknown[1]
+        return f"{name}: no such setting; {_REMOVED.get(name) or _suggestion(unknown[1], kind)}"
     if missing := re.fullmatch("Object missing required field `(.*)`", problem):
         return f"{prefix}{missing[1]}: missing, and it has no default"
     if isinstance(kind, inspect.LiteralType):

@@ -1,14 +1,11 @@
 """Refuse to start with settings that could relay for strangers, loop, bounce good mail or leak."""
 
-import os
 import ssl
 
 from spamd.base.errors import SpamdError
 from spamd.base.network import Endpoint
-from spamd.base.settings import Settings, read_secret
+from spamd.base.settings import Settings
 from spamd.base.settings.schema import ProxySettings, WebSettings
-
-SHORTEST_PASSWORD = 8
 
 
 def conflicts(settings: Settings) -> list[str]:
@@ -58,19 +55,6 @@ def conflicts(settings: Settings) -> list[str]:
         "web.tls_key: needs web.tls_certificate": web.tls_key and not web.tls_certificate,
     }
     return [complaint for complaint, broken in rules.items() if broken]
-
-
-def web_password(settings: WebSettings) -> str:
-    """The password of the review page's built-in account. It is empty if there is none."""
-    password = os.environ.get("SPAMD_WEB_PASSWORD", "")
-    if not password and settings.password_file:
-        password = read_secret(settings.password_file)
-    if 0 < len(password) < SHORTEST_PASSWORD:
-        raise SpamdError(
-            "the password in $SPAMD_WEB_PASSWORD or web.password_file needs"
-            f" {SHORTEST_PASSWORD} or more characters"
-        )
-    return password
 
 
 def load_certificate(settings: ProxySettings | WebSettings) -> ssl.SSLContext | None:

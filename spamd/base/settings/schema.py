@@ -171,7 +171,6 @@ class MilterSettings(Section, frozen=True):
 
 class WebSettings(Section, frozen=True):
     listen: Endpoint | None = None
-    password_file: Path | None = None
     operators_file: Path | None = None
     tls_certificate: Path | None = None
     tls_key: Path | None = None
