@@ -1,4 +1,4 @@
-"""What attachments cost: python -m benchmarks.attachments"""
+"""What attachments cost."""
 
 import resource
 import statistics
@@ -96,9 +96,13 @@ def table(scratch: Path) -> Iterator[list[str]]:
             blank = {name: bytes(len(data)) for name, data in files.items()}
             costs = [_cost(daemon, mail_with(each), repeats) for each in (files, blank)]
             yield [name, *[f"{ours - plain:,.0f}" for ours, plain in zip(*costs, strict=True)]]
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        for row in table(Path(folder)):
-            print("| " + " | ".join(row) + " |", flush=True)
+    file = photograph()
+    ours, plain = (
+        _training(scratch / "photographs", file),
+        _training(scratch / "plain", bytes(len(file))),
+    )
+    yield [
+        f"A photograph of {len(file) / 1e6:.1f} MB, in `train`",
+        "",
+        f"{ours - plain:,.0f}, to {plain:,.0f}",
+    ]

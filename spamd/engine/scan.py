@@ -13,8 +13,10 @@ import signal
 import struct
 import sys
 from asyncio.subprocess import PIPE, Process
+from weakref import WeakValueDictionary
 
 from spamd.base.log import log_crash, log_problem
+from spamd.base.network import IP
 from spamd.base.time_limit import TimeLimit
 from spamd.engine.spool import Spool
 from spamd.message import Digest, digest
@@ -25,6 +27,8 @@ _ON_THE_SPOT_SECONDS = 0.05
 _LONGEST_SECONDS = 8.0
 _ON_THE_SPOT_BYTES = 1_000_000
 _MAX_PROCESSES = 4
+# So a flood of slow mail from one client leaves processes for the others.
+_MAX_FOR_ONE_CLIENT = 2
 # Starting a process costs more than most scans, so an idle one is kept for a while, and the last
 # one for good.
 _IDLE_SECONDS = 60
@@ -45,11 +49,12 @@ class Scanner:
         self._limit = TimeLimit(signal.ITIMER_PROF, signal.SIGPROF, _Overrun)
         self._idle: dict[Process, asyncio.TimerHandle] = {}
         self._turns = asyncio.Semaphore(_MAX_PROCESSES)
+        self._turns_of = WeakValueDictionary[IP | None, asyncio.Semaphore]()
 
-    async def scan(self, spool: Spool) -> Digest | None:
+    async def scan(self, spool: Spool, client: IP | None = None) -> Digest | None:
         """None if not even the header could be read."""
         try:
-            scanned = await self._scan(spool)
+            scanned = await self._scan(spool, client)
         except Exception as error:
             log_crash(error)
             return None
@@ -62,10 +67,11 @@ class Scanner:
             self._dismiss(process)
             await process.wait()
 
-    async def _scan(self, spool: Spool) -> Digest:
+    async def _scan(self, spool: Spool, client: IP | None) -> Digest:
         if spool.size <= _ON_THE_SPOT_BYTES and (scanned := self._scan_here(spool)):
             return scanned
-        async with self._turns:
+        own_turns = self._turns_of.setdefault(client, asyncio.Semaphore(_MAX_FOR_ONE_CLIENT))
+        async with own_turns, self._turns:
             try:
                 return await self._scan_apart(spool)
             except (OSError, EOFError):

@@ -5,10 +5,12 @@ from contextlib import closing
 
 import pytest
 
+from spamd.base.network import parse_ip
 from spamd.engine.scan import Scanner
 from spamd.engine.spool import Spool
 from spamd.message import digest
 from spamd.message.facts import GTUBE
+from tests.support.files import mail_with, pdf, slow_pdf
 from tests.support.mail import HAM, message
 
 # It fits in memory, so it is first tried on the event loop.
@@ -25,10 +27,10 @@ def problems(monkeypatch):
     return parts
 
 
-async def scan(scanner, raw):
+async def scan(scanner, raw, client=None):
     with closing(Spool(2**30)) as spool:
         spool.write(raw)
-        return await scanner.scan(spool)
+        return await scanner.scan(spool, client)
 
 
 def test_a_slow_message_is_read_apart_while_others_go_on():
@@ -71,3 +73,19 @@ def test_a_message_that_ends_its_process_is_read_by_its_header(problems):
     assert endless.identity == digest(raw, on_wire=True).identity
     assert problems == ["scan"]
     assert ham.identity == digest(HAM).identity
+
+
+def test_one_clients_slow_files_do_not_hold_up_anothers_invoice():
+    slow, invoice = mail_with(dict.fromkeys("abcdefghij", slow_pdf())), mail_with({"a": pdf("a")})
+
+    async def main():
+        scanner = Scanner()
+        flood = [asyncio.create_task(scan(scanner, slow, parse_ip("192.0.2.1"))) for _ in range(4)]
+        await asyncio.sleep(0)
+        read = await scan(scanner, invoice, parse_ip("192.0.2.2"))
+        assert "attached:pdf" in read.tokens.clues
+        assert not any(each.done() for each in flood)
+        await asyncio.gather(*flood)
+        await scanner.close()
+
+    asyncio.run(main())
