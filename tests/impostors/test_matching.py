@@ -40,6 +40,7 @@ def test_look_alikes(site):
         ("lbm.com", "ibm.com", None),
         ("іbm.com", "ibm.com", "look-alike"),
         ("abc.de", "abc.com", None),
+        ("example.com", "example.org", None),
         ("gmai1.com", "gmail.com", "look-alike"),
         ("eastmail.com", "fastmail.com", None),
         ("banres.com", "barnes.com", "look-alike"),

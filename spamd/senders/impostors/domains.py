@@ -21,6 +21,8 @@ _FREE_MAIL = frozenset(
     rocketmail seznam sina sohu t-online tuta tutanota ukr web wp ya yahoo yandex yeah ymail zoho
     zohomail""".split()
 )
+# RFC 2606. The demo uses them as unrelated sites, and so do people who try spamd out.
+_FOR_EXAMPLES = frozenset(["example.com", "example.net", "example.org"])
 
 
 class _Parts(NamedTuple):
@@ -54,7 +56,8 @@ def likeness(site: str, real: str, *, is_ours: bool) -> Likeness | None:
             return "look-alike" if is_long or not one.name.isascii() else None
         if one.ending == other.ending:
             return "look-alike" if is_long else None
-        return "other-ending" if is_long and not is_free_mail(real) else None
+        has_one_owner = is_free_mail(real) or {site, real} < _FOR_EXAMPLES
+        return "other-ending" if is_long and not has_one_owner else None
     least = _LETTERS_FOR_EDITS_OF_OURS if is_ours else _LETTERS_FOR_EDITS
     if one.ending != other.ending or len(other.shapes) < least or is_free_mail(real):
         return None
