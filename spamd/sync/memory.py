@@ -10,6 +10,9 @@ from spamd.mailboxes.arrival import Arrival
 from spamd.store import Change, Found, Store
 from spamd.store.records import parse_state, read_checked, state_rows
 
+# Raise this when a sent message teaches more than it did. Sent folders are then read again.
+INTRODUCTION = 2
+
 
 class Place(msgspec.Struct, frozen=True, array_like=True):
     """A folder. One that is deleted and made again, or changes its role, is another place."""
@@ -44,8 +47,8 @@ class Track(msgspec.Struct, frozen=True, array_like=True):
     filed: bool | None = None
     # This is tagged mail in the Inbox. Once it has been read, we decide whether it was rescued.
     undecided: bool = False
-    # It was in a Sent folder, and its recipients are now correspondents.
-    introduced: bool = False
+    # The INTRODUCTION under which it was read in a Sent folder, if it was. True counts as 1.
+    introduced: bool | int = False
 
 
 class Headers(msgspec.Struct, frozen=True, array_like=True):

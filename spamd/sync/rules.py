@@ -15,7 +15,7 @@ from spamd.bayes.score import Label
 from spamd.mailboxes import Role
 from spamd.mailboxes.arrival import Arrival
 from spamd.sync.filing import Filing
-from spamd.sync.memory import Memory, Place, Track
+from spamd.sync.memory import INTRODUCTION, Memory, Place, Track
 from spamd.sync.survey import Copy, Survey
 
 WEEK = 7 * 86400
@@ -92,7 +92,7 @@ def decide(
             else:
                 plan.unripe[side] += 1
         sent = [c for c in copies if c.place.role is Role.SENT]
-        if sent and not track.introduced:
+        if sent and track.introduced != INTRODUCTION:
             plan.sent[fingerprint] = sent[0]
         is_new = fingerprint not in memory.tracks
         plan.tagged_in_inbox += is_new and was.undecided and fingerprint not in plan.marks

@@ -25,7 +25,7 @@ from spamd.store.correspondents import remember
 from spamd.store.marks import read_marks
 from spamd.store.records import read_state
 from spamd.sync import memory
-from spamd.sync.memory import Headers, Memory, Place, Track
+from spamd.sync.memory import INTRODUCTION, Headers, Memory, Place, Track
 from spamd.sync.rules import Finding, Plan, decide
 from spamd.sync.source import Account, Part, Source
 from spamd.sync.survey import Copy, Survey, take_survey
@@ -141,7 +141,7 @@ class Syncer:
         )
         while batch := dict(islice(sent, _SENT_PER_WRITE)):
             remember(self._store, chain.from_iterable(batch.values()))
-            tracks |= {key: replace(tracks[key], introduced=True) for key in batch}
+            tracks |= {key: replace(tracks[key], introduced=INTRODUCTION) for key in batch}
 
     def _gather_labels(
         self, source: Source, user: str, report: Report, tracks: dict[int, Track]

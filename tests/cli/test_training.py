@@ -158,5 +158,5 @@ def test_sent_folders_make_correspondents(cli, tmp_path, given):
     write_folder(tree / ".Sent/cur", [made_up("ham", 1)])
     assert "recipients of 1 sent" in cli("train", "--ham", tree / given).stdout
     store = open_store(StoreSettings(cli.env["SPAMD_STORE"]))
-    lookup = Lookup(salts_in(store.read({"meta": ALL})["meta"]), ["reader@example.org"], [])
+    lookup = Lookup(salts_in(store.read({"meta": ALL})["meta"]), ["reader@example.org"], [], [])
     assert lookup.is_correspondent(store.read(lookup.wanted), "reader@example.org")

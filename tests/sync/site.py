@@ -121,7 +121,7 @@ class Site:
         """Which of these people at example.com the site has written to."""
         addresses = {f"{name}@example.com": name for name in names}
         with self._store() as store:
-            lookup = Lookup(salts_in(store.read({"meta": ALL})["meta"]), addresses, [])
+            lookup = Lookup(salts_in(store.read({"meta": ALL})["meta"]), addresses, [], [])
             rows = store.read(lookup.wanted)
         return [name for each, name in addresses.items() if lookup.is_correspondent(rows, each)]
 

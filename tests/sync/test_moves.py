@@ -1,5 +1,9 @@
 """What a mail client does on a real Dovecot, seen over IMAP and in the Maildir."""
 
+from msgspec.structs import replace
+
+from spamd.store import ALL, Change
+from spamd.sync import memory
 from tests.support.mail import MISSED, SPAM
 from tests.sync.site import READER, SALES
 
@@ -91,6 +95,26 @@ def test_sent_mail_makes_correspondents(site, tmp_path):
     site.sync()
     assert site.correspondents("buyer", "hidden", "spammer", "stranger") == ["buyer", "hidden"]
     assert site.learned() == (0, 0)
+
+
+def test_sent_mail_that_an_earlier_release_read_is_read_once_more(site):
+    with site.client() as client:
+        client.create_folder("Sent")
+        client.append("Sent", f"From: {READER}\r\nTo: buyer@example.com\r\n\r\nHello\r\n")
+    site.sync()
+
+    def notes_after_sync(**fields):
+        with site._store() as store:
+            ((account, row),) = store.read({"sync": ALL})["sync"].items()
+            stored = memory.unpack(row)
+            tracks = {key: replace(track, **fields) for key, track in stored.tracks.items()}
+            row = memory.pack(replace(stored, tracks=tracks))
+            store.write(Change(replace={"notes": {}}, put={"sync": {account: row}}))
+            site.sync()
+            return store.keys("notes")
+
+    assert notes_after_sync(introduced=True)
+    assert not notes_after_sync()
 
 
 def test_an_old_mailbox_gives_labels_and_no_marks(site):
