@@ -99,7 +99,7 @@ async def _tour(site: "Site") -> None:
 
     settings = site.engine.settings
     store = open_store(settings.store)
-    state = read_state(store)
+    state, recent = read_state(store), Recent(store, settings.recent)
     _heading(f"1. Learned {state.ham} ham and {state.spam} spam into a temporary store.")
 
     _heading(f"2. Sending unseen mail through the proxy on 127.0.0.1:{site.port} to a mail server:")
@@ -125,9 +125,10 @@ async def _tour(site: "Site") -> None:
         delivered = await _send(site, "ham-en.eml", source)
         results = BytesHeaderParser().parsebytes(delivered)["Authentication-Results"]
         show(f"     Authentication-Results: {' '.join(results.split())}")
-    seen, _ = Recent(store, settings.recent).get(digest(delivered).stamped_id)
-    for sign in seen.evidence.signs:
-        show(f"     {sign.reason}")
+    _show_signs(recent, delivered)
+
+    _heading("7. An impostor, whose words are innocent too:")
+    _show_signs(recent, await _send(site, "impostor.eml"))
     show()
     show("Next, with your own mail: spamd train --ham PATH --spam PATH")
 
@@ -137,6 +138,12 @@ async def _send(site: "Site", sample: str, source: str = "") -> bytes:
     show(f"   {digest(delivered).subject}")
     show(f"     X-Spam-Status: {BytesHeaderParser().parsebytes(delivered)['X-Spam-Status']}")
     return delivered
+
+
+def _show_signs(recent: Recent, delivered: bytes) -> None:
+    seen, _ = recent.get(digest(delivered).stamped_id)
+    for sign in seen.evidence.signs:
+        show(f"     {sign.reason}")
 
 
 def _heading(text: str) -> None:

@@ -141,5 +141,6 @@ def test_the_demo_uses_no_store_but_its_own(tmp_path):
     output = Cli(tmp_path, str(tmp_path / "real.sqlite"))("demo").stdout
     verdicts = [line.split()[1] for line in output.splitlines() if "X-Spam-Status" in line]
     assert verdicts[:6] == ["No,", "No,", "Yes,", "Yes,", "No,", "No,"]
-    assert verdicts[-1] == "Yes,"
+    assert verdicts[-2:] == ["Yes,", "Yes,"]
+    assert "It is from examp1e.org, which looks like our own example.org." in output
     assert not any(tmp_path.iterdir())
