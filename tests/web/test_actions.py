@@ -7,6 +7,8 @@ from playwright.sync_api import expect
 
 from spamd.base.settings import Settings
 from spamd.base.settings.schema import StoreSettings
+from spamd.filter import Filter
+from spamd.learning import schedule
 from spamd.message import digest
 from spamd.store import StoreError, open_store
 from spamd.store.marks import read_marks
@@ -146,3 +148,14 @@ def test_an_undo_that_the_store_cuts_off_is_reported_truly(trained):
         assert not read_marks(store)
         with pytest.raises(OutcomeUnknown):
             undo(stays_down=True)
+
+
+def test_an_undo_on_a_large_site_has_changed_the_verdict_when_it_returns(trained, monkeypatch):
+    monkeypatch.setattr(schedule, "SMALL_SET", 0)
+    with closing(open_store(StoreSettings(url=trained))) as store:
+        spam_filter, message = Filter(store, Settings().filter), digest(HAM)
+        (before,) = spam_filter.judge([message])
+        undo = Marking(store, Settings()).mark(message, "spam", "sales")
+        assert spam_filter.judge([message])[0].score > 4.6 > before.score
+        undo()
+        assert spam_filter.judge([message]) == [before]

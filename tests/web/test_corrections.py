@@ -124,3 +124,12 @@ def test_a_sender_is_blocked_and_the_message_says_so(review, tab, sink, trained_
     follow(tab, "Senders")
     press(tab, "Remove")
     assert listed() == ""
+
+
+def test_drop_all_leaves_another_users_opposite_marks(review, trained_cli, tmp_path):
+    disputed = [made_up("spam", n).replace(b"sender@", b"%d@" % n) for n in range(26)]
+    folder = write_folder(tmp_path / "disputed", disputed)
+    for label, user in (("ham", "ann"), ("spam", "bob")):
+        trained_cli("mark", label, folder, "--by", user)
+    assert "Dropped 26 marks by ann" in review().log_in().do("/drop", by="ann", until="9")
+    assert [mark["by"] for mark in trained_cli.json("waiting")] == ["bob"] * 26
