@@ -111,6 +111,12 @@ class PolicySettings(Section, frozen=True):
     allow: tuple[AllowedSender, ...] = ()
 
 
+class OutgoingSettings(Section, frozen=True):
+    max_spam_recipients: Count = 50
+    exempt_logins: tuple[str, ...] = ()
+    exempt_networks: tuple[Network, ...] = ()
+
+
 class DnsSettings(Section, frozen=True):
     lookups: bool = True
     resolver: Endpoint | None = None
@@ -193,6 +199,7 @@ class Settings(Section, frozen=True):
     proxy: ProxySettings = field(default_factory=ProxySettings)
     upstream: UpstreamSettings = field(default_factory=UpstreamSettings)
     policy: PolicySettings = field(default_factory=PolicySettings)
+    outgoing: OutgoingSettings = field(default_factory=OutgoingSettings)
     dns: DnsSettings = field(default_factory=DnsSettings)
     senders: SenderSettings = field(default_factory=SenderSettings)
     limits: LimitSettings = field(default_factory=LimitSettings)
