@@ -1,8 +1,8 @@
 """What attachments cost."""
 
+import os
 import resource
 import statistics
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -81,7 +81,11 @@ def _training(folder: Path, file: bytes) -> float:
     for number in range(PHOTOGRAPHS):
         (folder / "ham" / f"{number}.eml").write_bytes(mail_with({"a": file}, f"Day {number}"))
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    # On one core `train` does not fork, so it waits for every process and their time is counted.
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
     Cli(folder, str(folder / "store"))("train", "--ham", folder / "ham")
+    os.sched_setaffinity(0, cores)
     return 1000 * (sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before) / PHOTOGRAPHS
 
 

@@ -30,7 +30,7 @@ _ACTIONS = {"script": re.compile(rb"/S\s*+/JavaScript"), "launch": re.compile(rb
 def read(data: bytes) -> Iterator[Finding | File]:
     """The slowest step, which is drawing, comes last."""
     yield "clue", "pdf"
-    yield from _actions(data)
+    yield from actions(data)
     try:
         document = pdfium.PdfDocument(data)
     except pdfium.PdfiumError as error:
@@ -60,7 +60,7 @@ def _links(document: pdfium.PdfDocument, page: pdfium.PdfPage) -> Iterator[Findi
             yield "link", target.value.decode(errors="replace")
 
 
-def _actions(data: bytes) -> Iterator[Finding]:
+def actions(data: bytes) -> Iterator[Finding]:
     """PDFium does not show the actions that run on opening, so the objects are searched."""
     pieces, left = [data], _MAX_OBJECT_BYTES
     for stream in islice(_OBJECT_STREAM.finditer(data), _MAX_OBJECT_STREAMS):

@@ -36,7 +36,7 @@ from spamd.smtp.paths import parse_path
 from spamd.spamc.request import Body, Failure, Request
 from spamd.store import open_store
 from spamd.web.pasted import pasted_message
-from tests.hostile import parts, senders, stored
+from tests.hostile import files, parts, senders, stored
 from tests.support.product import CORPUS, Cli
 
 
@@ -265,5 +265,5 @@ PARSERS = {
     ),
     "backups": Parser(_backup, _backups),
 }
-for module in parts, senders, stored:
+for module in files, parts, senders, stored:
     PARSERS |= {name: Parser(*reader) for name, reader in module.READERS.items()}
