@@ -37,14 +37,18 @@ def is_free_mail(site: str) -> bool:
     return site.partition(".")[0] in _FREE_MAIL
 
 
+def key(site: str) -> str:
+    return f"@{_parts(site).skeleton}"
+
+
 @lru_cache(maxsize=1024)
 def keys(site: str) -> frozenset[str]:
     """Two sites that look alike share a key: the name, or the name with one letter left out."""
-    _, ending, shapes, whole = _parts(site)
+    _, ending, shapes, _ = _parts(site)
     if len(shapes) < _LETTERS_FOR_EDITS_OF_OURS - 1 or is_free_mail(site):
-        return frozenset([f"@{whole}"])
+        return frozenset([key(site)])
     shorter = (shapes[:at] + shapes[at + 1 :] for at in range(len(shapes) + 1))
-    return frozenset([f"@{whole}", *(f"@{each}.{ending}" for each in shorter)])
+    return frozenset([key(site), *(f"@{each}.{ending}" for each in shorter)])
 
 
 def likeness(site: str, real: str, *, is_ours: bool) -> Likeness | None:
@@ -56,8 +60,8 @@ def likeness(site: str, real: str, *, is_ours: bool) -> Likeness | None:
             return "look-alike" if is_long or not one.name.isascii() else None
         if one.ending == other.ending:
             return "look-alike" if is_long else None
-        has_one_owner = is_free_mail(real) or {site, real} < _FOR_EXAMPLES
-        return "other-ending" if is_long and not has_one_owner else None
+        is_usual = is_free_mail(real) or {site, real} < _FOR_EXAMPLES
+        return "other-ending" if is_long and not is_usual else None
     least = _LETTERS_FOR_EDITS_OF_OURS if is_ours else _LETTERS_FOR_EDITS
     if one.ending != other.ending or len(other.shapes) < least or is_free_mail(real):
         return None

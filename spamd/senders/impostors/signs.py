@@ -63,13 +63,10 @@ class Inspection:
 
     def __init__(self, claims: Claims, facts: Facts, route: Route, known: Mapping[str, Known]):
         self._claims, self._facts, self._route, self._known = claims, facts, route, known
-        self._named = _sites(
-            route.settings.proxy.accepted_domains, route.settings.senders.own_domains
-        )
+        settings = route.settings
+        self._named = _by_site_key(settings.proxy.accepted_domains, settings.senders.own_domains)
         # A stranger's mail is accepted only for the site's domains.
-        self._ours = self._named.union(
-            filterfalse(domains.is_free_mail, map(_site, route.recipients))
-        )
+        self._guessed = set(filterfalse(domains.is_free_mail, map(_site, route.recipients)))
 
     def look_alikes(self, *, is_author_proved: bool) -> Found:
         authors = [author.address for author in self._claims.authors]
@@ -87,23 +84,32 @@ class Inspection:
             if name and self._is_unknown(address):
                 yield from self._borrowed(name, address)
 
+    def _ours_near(self, own: str) -> set[str]:
+        """Those of our sites that may look like this one. A host of mail may have thousands."""
+        named = (self._named.get(key, ()) for key in domains.keys(own))
+        return self._guessed.union(*named)
+
+    def _is_ours(self, own: str) -> bool:
+        return own in self._guessed or own in self._named.get(domains.key(own), ())
+
     def _is_unknown(self, address: str) -> bool:
         known = self._known[address]
-        is_ours = _site(address) in self._ours or address in known.notes
+        is_ours = self._is_ours(_site(address)) or address in known.notes
         return not (is_ours or known.is_correspondent or known.is_vouched_for)
 
     def _imitated_by(self, address: str, opening: str) -> Found:
         own, known = _site(address), self._known[address]
         if domains.is_free_mail(own) or own in known.notes or known.replies in ("address", "site"):
             return
-        theirs = (note for note in known.notes - self._ours if "@" not in note)
-        for real in (*sorted(theirs), *sorted(self._ours)):
+        ours = self._ours_near(own)
+        theirs = (note for note in known.notes - ours if "@" not in note)
+        for real in (*sorted(theirs), *sorted(ours)):
             if sign := self._likeness(own, real):
-                whose = f"our own {real}" if real in self._ours else f"{real}, which we know"
+                whose = f"our own {real}" if real in ours else f"{real}, which we know"
                 yield sign, f"{opening} {_spelled(own)}, which looks like {whose}"
 
     def _likeness(self, own: str, real: str) -> str | None:
-        return domains.likeness(own, real, is_ours=real in self._ours) if own != real else None
+        return domains.likeness(own, real, is_ours=self._is_ours(real)) if own != real else None
 
     def _borrowed(self, name: str, address: str) -> Found:
         own, route, protected = _site(address), self._route, self._protected_in(name)
@@ -123,11 +129,13 @@ class Inspection:
 
     def _protected_in(self, name: str) -> str:
         """The protected name, or the address of ours, that a display name shows."""
-        listed = _by_key(self._route.settings.senders.protected_names)
+        listed = _by_name_key(self._route.settings.senders.protected_names)
         if keys := listed.keys() & names.keys_in(name):
             return listed[min(keys)]
-        shown = _ADDRESS_IN_NAME.findall(plain(name))
-        return next((each for each in shown if _site(each) in map(plain, self._ours)), "")
+        for shown in _ADDRESS_IN_NAME.findall(plain(name)):
+            if _site(shown) in map(plain, self._ours_near(_site(shown))):
+                return str(shown)
+        return ""
 
     def _is_passed_on(self, name: str, address: str) -> bool:
         """Whether it presents itself as a list's or a service's message in a person's name."""
@@ -137,7 +145,7 @@ class Inspection:
             or self._facts.is_automatic
             or _VIA.search(name)
             or _ROBOT.search(address.rpartition("@")[0])
-            or (answered_at and answered_at <= self._ours)
+            or (answered_at and all(map(self._is_ours, answered_at)))
         )
 
 
@@ -159,10 +167,14 @@ def _site(address: str) -> str:
 
 
 @lru_cache(maxsize=4)
-def _sites(*lists: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(_site("@" + domain.lstrip(".")) for domain in chain(*lists))
+def _by_site_key(*lists: tuple[str, ...]) -> dict[str, set[str]]:
+    sites: dict[str, set[str]] = {}
+    for each in (_site("@" + domain.lstrip(".")) for domain in chain(*lists)):
+        for key in domains.keys(each):
+            sites.setdefault(key, set()).add(each)
+    return sites
 
 
 @lru_cache(maxsize=4)
-def _by_key(listed: tuple[str, ...]) -> dict[str, str]:
+def _by_name_key(listed: tuple[str, ...]) -> dict[str, str]:
     return {names.key(name): name for name in listed}
