@@ -31,6 +31,7 @@ _WEIGHED = {
     "earlier-filter": (0.999, "An earlier filter called it spam ({})."),
     "listed-client": (0.995, "The client's address is on a block list: {}."),
     "listed-link": (0.995, "It links to a domain that is on a block list: {}."),
+    "false-bounce": (0.995, "It is a bounce of a message that none of our users sent."),
     "borrowed-name": (0.98, "It bears our user's name {}."),
     "other-ending": (0.9, "{}, but for its ending."),
     "relayed-name": (0.5, "It bears our name {}, as a list's or a service's mail may."),

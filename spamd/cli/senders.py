@@ -25,7 +25,8 @@ _recipient = click.option(
 def senders() -> None:
     """Allow or block senders. A running proxy follows at once.
 
-    An ADDRESS is name@example.com, or @example.com for a whole domain.
+    An ADDRESS is name@example.com, or @example.com for a whole domain. Allowing
+    via:example.com trusts a mailing list or forwarder, whose mail then does not count as forged.
 
     \b
     Example:

@@ -17,6 +17,7 @@ from spamd.senders.authentication.results import (
     may_bear_name,
 )
 from spamd.senders.authentication.route import Route, was_signed_in
+from spamd.senders.bounces import Returned
 from spamd.senders.evidence import Case
 from spamd.senders.impostors.signs import Claims
 from spamd.senders.outgoing import from_envelope, from_sent_folder
@@ -56,7 +57,7 @@ class Incoming:
         if authentication.checks:
             # A list without List-Post usually takes mail at its id, with the first dot read as @.
             list_address = facts.list_post or facts.list_id.replace(".", "@", 1)
-        returned = [] if envelope.sender else _returned_ids(spool)
+        returned = Returned() if envelope.sender else _returned(spool, envelope)
         return Case(facts, authors, list_address, route, authentication, returned, Claims.of(facts))
 
     def with_results(self, edits: Edits, case: Case) -> Edits:
@@ -70,7 +71,7 @@ class Incoming:
         forged = [field for field in ours if field.occurrence not in genuine]
         edits = edits._replace(changed=[*edits.changed, *forged])
         if checked and case.authentication.checks:
-            return edits.with_first(FIELD, field_value(self._hostname, case.authentication.checks))
+            return edits.with_first(FIELD, field_value(self._hostname, case.authentication))
         return edits
 
 
@@ -141,7 +142,7 @@ def _written_by_the_site(case: Case) -> list[int]:
     """
     above = len(case.route.fields_above_entry())
     results = [
-        place < above or claims_no_more_than(value, case.authentication.checks)
+        place < above or claims_no_more_than(value, case.authentication)
         for place, (name, value) in enumerate(case.route.fields_beside_entry())
         if name.rstrip().decode().lower() == FIELD.lower()
     ]
@@ -152,10 +153,9 @@ def _facts_in_header(spool: Spool) -> Facts:
     return Facts(spool.header.replace(b"\r\n", b"\n"))
 
 
-def _returned_ids(spool: Spool) -> list[str]:
-    """The id of the message that a bounce returns. Servers attach its header or quote it."""
+def _returned(spool: Spool, envelope: Envelope) -> Returned:
     start = spool.read(len(spool.header), _RETURNED_WITHIN_BYTES).replace(b"\r\n", b"\n")
-    return list(filter(None, [Facts(start).message_id]))
+    return Returned.of(Facts(start), envelope.recipients)
 
 
 def _body_start(spool: Spool) -> int:

@@ -1,11 +1,9 @@
 """Decide which signs follow from what is known about a message's sender. No I/O."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import chain
 from typing import NamedTuple
 
-from spamd.base.addresses import is_ours
-from spamd.base.network import within
 from spamd.bayes.sender import SenderEvidence
 from spamd.bayes.signs import Found, as_evidence, in_content, is_forged
 from spamd.message.facts import Facts
@@ -16,6 +14,8 @@ from spamd.senders.authentication.results import (
     author_domains,
 )
 from spamd.senders.authentication.route import Route
+from spamd.senders.bounces import Returned
+from spamd.senders.forwarders import Passage
 from spamd.senders.impostors.domains import is_free_mail
 from spamd.senders.impostors.signs import Claims, Inspection
 from spamd.store.known_senders import Known, Question
@@ -33,20 +33,39 @@ class Case(NamedTuple):
     list_address: str
     route: Route
     authentication: Authentication
-    # If it is a bounce, the id of the message that it returns.
-    returned_ids: Sequence[str] = ()
+    returned: Returned = Returned()
     claims: Claims = Claims()
+
+    @property
+    def passage(self) -> Passage | None:
+        """None if there is nothing that a list or forwarder could explain."""
+        found = self.authentication
+        if not found.checks or all(map(found.proves, domains := author_domains(self.authors))):
+            return None
+        return Passage(self.route, found, domains, self.list_address)
 
     @property
     def question(self) -> Question:
         senders = [*self.authors[:_MAX_AUTHORS], self.route.sender, self.list_address]
-        ids = [*self.returned_ids, *self.facts.replies_to]
-        return Question(senders, self.route.recipients, ids, self.claims.note_keys)
+        senders += self.returned.names
+        ids = [self.returned.message_id, *self.facts.replies_to]
+        if passage := self.passage:
+            senders += passage.rule_names
+            # It may be a user's own post, on its way back.
+            ids.insert(0, self.facts.message_id)
+        return Question(senders, self.route.recipients, [*filter(None, ids)], self.claims.note_keys)
 
 
 def weigh(case: Case, known: Mapping[str, Known], threshold: float) -> SenderEvidence:
     """`known` is the store's answer to `case.question`."""
-    found = dict([*in_content(case.facts), *_on_the_way(case), *_forgery(case, known)])
+    found = dict([*in_content(case.facts), *_on_the_way(case)])
+    forwarder, is_known = "", False
+    if passage := case.passage:
+        forwarder, is_known = passage.forwarder(known)
+        found.update(_forgery(case, known, forwarder if is_known else ""))
+        case = case._replace(authentication=passage.believed(known))
+    if case.route.stranger and case.returned.was_never_sent(known):
+        found["false-bounce"] = ""
     if not is_forged(found):
         found.update(_acquaintance(case, known))
     found.update(_imposture(case, known))
@@ -57,7 +76,7 @@ def weigh(case: Case, known: Mapping[str, Known], threshold: float) -> SenderEvi
 def _in_rules(case: Case, known: Mapping[str, Known], is_reply: bool) -> Found:
     """One allow among the recipients spares the message, and a block must hold for them all."""
     author = _proved_author(case)
-    if author and _is_allowed(known[author]):
+    if author and known[author].is_allowed:
         yield "allowed", author
         return
 
@@ -81,8 +100,8 @@ def _on_the_way(case: Case) -> Found:
         yield "earlier-filter", line
 
 
-def _forgery(case: Case, known: Mapping[str, Known]) -> Found:
-    for domain in author_domains(case.authors) if case.authentication.checks else ():
+def _forgery(case: Case, known: Mapping[str, Known], known_forwarder: str) -> Found:
+    for domain in author_domains(case.authors):
         dmarc = case.authentication.dmarc(domain)
         if dmarc and dmarc.result == "fail" and dmarc.policy in ("quarantine", "reject"):
             name = "forged"
@@ -90,8 +109,8 @@ def _forgery(case: Case, known: Mapping[str, Known]) -> Found:
             name = "forged-own"
         else:
             continue
-        if forwarder := _known_forwarder(case, known):
-            yield "forwarded", forwarder
+        if known_forwarder:
+            yield "forwarded", known_forwarder
         elif not _is_bounce_of_ours(case, known):
             yield name, domain
         return
@@ -118,22 +137,6 @@ def _forges_own(case: Case, domain: str) -> bool:
     return spf == "fail"
 
 
-def _known_forwarder(case: Case, known: Mapping[str, Known]) -> str:
-    """A list or forwarder that the site names or writes to, if the mail came through one."""
-    route, found, settings = case.route, case.authentication, case.route.settings.senders
-    if within(route.client, settings.forwarder_networks):
-        return str(route.client)
-    domains = [c.domain for c in found.checks if is_ours(f"x@{c.domain}", settings.forwarders)]
-    authors_sites = set(map(site, author_domains(case.authors)))
-    for address in (case.list_address, route.sender):
-        is_known = known[address].is_correspondent or _is_allowed(known[address])
-        # Otherwise, a forged sender at a domain with strict DMARC could vouch for itself.
-        if is_known and site(domain := as_domain(address)) not in authors_sites:
-            domains.append(domain)
-    # If DNS failed for a known forwarder, the mail may well be its own.
-    return next((d for d in domains if found.proves(d) or found.cannot_tell(d)), "")
-
-
 def _is_bounce_of_ours(case: Case, known: Mapping[str, Known]) -> bool:
     """Whether this is a bounce of a user's mail. Real bounces are often unsigned and fail DMARC."""
     author, *others = case.authors
@@ -158,7 +161,3 @@ def _proved_author(case: Case) -> str:
     found, authors = case.authentication, case.authors
     is_proved = found.checks and len(authors) == 1 and found.proves(as_domain(authors[0]))
     return authors[0] if is_proved else ""
-
-
-def _is_allowed(known: Known) -> bool:
-    return any(rules and rules[0].action == "allow" for rules in known.rules)

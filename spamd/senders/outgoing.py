@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 
 from spamd.message.facts import Facts
+from spamd.senders.bounces import seen_sending
 from spamd.senders.impostors.signs import notes_on
 from spamd.store.addresses import canonical
 from spamd.store.correspondents import Sent
@@ -14,8 +15,10 @@ _BOUNCE_SENDERS = ("", "<>", "mailer-daemon")
 
 
 def from_envelope(facts: Facts, sender: str, recipients: Sequence[str]) -> list[Sent]:
-    """What to remember of outgoing mail: nothing, or one item."""
-    return _sent(facts, [sender, *facts.authors], recipients, time.time())
+    """What to remember of outgoing mail."""
+    sent = _sent(facts, [sender, *facts.authors], recipients, time.time())
+    # If the mail server adds the id later, we cannot tell this sender's bounces from false ones.
+    return [*sent, seen_sending(sender)] if sent and facts.message_id else sent
 
 
 def from_sent_folder(facts: Facts, at: float | None) -> list[Sent]:

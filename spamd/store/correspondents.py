@@ -123,6 +123,15 @@ class Lookup:
             for row, address_hash in self._addresses[address]
         )
 
+    def written_at(self, rows: Mapping[Table, Rows], address: str) -> float:
+        """The start of the last day on which a user wrote to a correspondent."""
+        return 86400 * max(
+            int.from_bytes(entry[:_DAY_BYTES])
+            for row, address_hash in self._addresses[address]
+            for entry in _entries("correspondents", rows["correspondents"].get(row, b""))
+            if entry.endswith(address_hash)
+        )
+
     def reach(self, rows: Mapping[Table, Rows], address: str, ids: Iterable[str]) -> Reach | None:
         """How near to `address` any of these messages went. None if no user sent any of them."""
         found = [

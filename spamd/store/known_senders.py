@@ -42,6 +42,18 @@ class Known(NamedTuple):
     # A recipient allows it, or the last mark that anyone made on its mail was a ham mark.
     is_vouched_for: bool = False
     notes: frozenset[str] = frozenset()
+    # The start of the day on which a user last wrote to it.
+    written_at: float = 0
+
+    @property
+    def is_allowed(self) -> bool:
+        """Whether any recipient allows it."""
+        return any(rules and rules[0].action == "allow" for rules in self.rules)
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether every recipient blocks it."""
+        return bool(self.rules) and all(each and each[0].action == "block" for each in self.rules)
 
 
 _STRANGER = Known(False, None, [])
@@ -93,13 +105,15 @@ class KnownSenders:
         def known(sender: str, question: Question) -> Known:
             address = addresses[sender]
             applying = [rules.applying(address, to) for to in question.recipients or [WHOLE_SITE]]
+            is_correspondent = bool(address) and lookup.is_correspondent(rows, address)
             return Known(
-                bool(address) and lookup.is_correspondent(rows, address),
+                is_correspondent,
                 lookup.reach(rows, address, question.replies_to[:_MAX_IDS]),
                 applying,
                 rules.was_last_marked_ham(address)
                 or any(each and each[0].action == "allow" for each in applying),
                 lookup.notes(rows, question.note_keys.get(sender, ())),
+                lookup.written_at(rows, address) if is_correspondent else 0,
             )
 
         return [{s: known(s, each) for s in each.addresses} for each in questions]

@@ -10,6 +10,7 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from spamd.base.errors import SpamdError
+from spamd.base.idna import to_unicode
 from spamd.bayes.score import Label
 from spamd.store.addresses import canonical, domain_of
 from spamd.store.interface import ALL, Change, Found, Rows, Store, Table
@@ -25,6 +26,7 @@ JUNKED_TO_BLOCK = 2
 _MARKS_PER_TASTE = 100
 # The operator's marks stand under this name, which no recipient has, so they make no rule.
 _OPERATOR = "<operator>"
+_VIA = "via:"
 _NAME = r'[^\s@<>,;"*\x00-\x1f\x7f-\x9f]'
 _DOMAIN = r"@[\w-]+(?:\.[\w-]+)*"
 
@@ -36,7 +38,7 @@ _Taste = dict[str, dict[str, tuple[float, Label]]]
 
 class SenderRule(NamedTuple):
     action: Listing
-    # An address, or @domain.
+    # An address, @domain, or via:domain.
     sender: str
     # An address, the name under which a user marks, or WHOLE_SITE.
     recipient: str = WHOLE_SITE
@@ -100,6 +102,11 @@ class SenderRules:
         if 0 < len(junked) < JUNKED_TO_BLOCK:
             return None
         return SenderRule("block" if junked else "allow", sender, names[0], from_marks=True)
+
+
+def via(domain: str) -> str:
+    """The sender's name in a rule about the mail that a list or forwarder passes on."""
+    return canonical(_VIA + to_unicode(domain))
 
 
 def all_rules(store: Store, recipient: str | None = None) -> list[SenderRule]:
@@ -168,10 +175,16 @@ def follow_marks(
 def _opinions(dossiers: Mapping[str, Dossier]) -> set[tuple[str, str, Statement]]:
     """A user's mark shows their own taste, even if it teaches the site nothing."""
     return {
-        (canonical(dossier.address), identity, mark)
+        (sender, identity, mark)
         for identity, dossier in dossiers.items()
         for mark in latest(dossier.marks)
-        if dossier.address and _marker(mark) and not mark.junks_forgery
+        if _marker(mark) and not mark.junks_forgery
+        for sender in (
+            # An author must not be able to take the name of a forwarder's rule.
+            "" if dossier.address.startswith(_VIA) else canonical(dossier.address),
+            mark.forwarder and via(mark.forwarder),
+        )
+        if sender
     }
 
 
@@ -191,7 +204,10 @@ def _whole_domain(sender: str) -> str:
 
 def _checked(sender: str, recipient: str | None) -> tuple[str, str]:
     keys = canonical(sender.strip()), canonical((recipient or WHOLE_SITE).strip())
-    if not (sender.strip().isprintable() and re.fullmatch(f"{_NAME}*{_DOMAIN}", keys[0])):
+    shape = f"{_NAME}*{_DOMAIN}"
+    if keys[0].startswith(_VIA):
+        keys, shape = (via(keys[0].removeprefix(_VIA)), keys[1]), _VIA + _DOMAIN.removeprefix("@")
+    if not (sender.strip().isprintable() and re.fullmatch(shape, keys[0])):
         raise SpamdError(f"expected a sender such as news@example.com or @example.com: {sender}")
     # An empty recipient is refused, so that an unset variable in a script makes no rule for all.
     if recipient is not None and not re.fullmatch(f"{_NAME}+{_DOMAIN}", keys[1]):

@@ -51,6 +51,8 @@ class Statement(msgspec.Struct, frozen=True, omit_defaults=True):
     junks_forgery: bool = False
     # The user whose marks a drop refuses.
     whose: str = ""
+    # A user wanted what looked like a forgery, and it came through this list or forwarder.
+    forwarder: str = ""
 
     @property
     def person(self) -> Person:

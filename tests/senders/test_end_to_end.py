@@ -398,7 +398,7 @@ def test_an_earlier_milters_verdict_counts(site, trained, running, tmp_path):
 
 @pytest.mark.parametrize("site", ["milter"], indirect=True)
 def test_an_earlier_milters_fields_above_the_hidden_received_line(site, trained, running):
-    relays = "mail.example.org; arc=pass; iprev=pass; spf=fail smtp.mailfrom=shop.example"
+    relays = "mail.example.org; arc=none; iprev=pass; spf=fail smtp.mailfrom=shop.example"
     earlier = running(InsertingMilter({"Authentication-Results": relays, "X-Junk": "yes"}))
     site.start(trained, 'senders.earlier_verdict = "X-Junk: yes"', f"inet:{earlier.address}, ")
     claim = "Authentication-Results: mail.example.org; arc=pass; dmarc=pass header.from=a.example\n"

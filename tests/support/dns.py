@@ -101,11 +101,25 @@ def key_record(domain, selector="mail"):
     return txt(f"{selector}._domainkey.{domain}", f"v=DKIM1; k=rsa; p={public}")
 
 
-def signed(message, domain, selector="mail", key=None, **options):
-    message = message.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-    key = key or _key().private_bytes(
+def _private_key():
+    return _key().private_bytes(
         serialization.Encoding.PEM,
         serialization.PrivateFormat.TraditionalOpenSSL,
         serialization.NoEncryption(),
     )
+
+
+def signed(message, domain, selector="mail", key=None, **options):
+    message = message.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+    key = key or _private_key()
     return dkim.sign(message, selector.encode(), domain.encode(), key, **options) + message
+
+
+def sealed(message, domain, results="spf=none", **options):
+    """With one more ARC set, in which `domain` says that it found these results."""
+    message = message.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+    chain = "pass" if b"ARC-Seal:" in message else "none"
+    found = f"Authentication-Results: {domain}; arc={chain}; {results}\r\n".encode()
+    name = domain.encode()
+    fields = dkim.arc_sign(found + message, b"mail", name, _private_key(), name, **options)
+    return b"".join(fields) + message

@@ -4,12 +4,19 @@ import asyncio
 from collections.abc import Iterable, Sequence
 
 from spamd.base.network import Endpoint
+from spamd.senders.authentication.arc import arc_fields, check_arc
 from spamd.senders.authentication.block_lists import BlockList, find_listings
 from spamd.senders.authentication.dkim import Body, check_dkim
 from spamd.senders.authentication.dmarc import begin_dmarc, check_dmarc
 from spamd.senders.authentication.known_lists import ListSpec
 from spamd.senders.authentication.resolver import Lookups, Resolver
-from spamd.senders.authentication.results import Authentication, Check, as_domain, author_domains
+from spamd.senders.authentication.results import (
+    Authentication,
+    Check,
+    as_domain,
+    author_domains,
+    claims_arc,
+)
 from spamd.senders.authentication.route import Route
 from spamd.senders.authentication.spf import check_spf
 
@@ -45,7 +52,18 @@ async def _authenticate(
     )
     checks = [spf, *(signatures or [Check("dkim", "none", "")])]
     dmarc = [await check_dmarc(lookups, domain, checks) for domain in domains]
-    return Authentication((*checks, *dmarc), own_spf=own_spf)
+    found = Authentication((*checks, *dmarc), own_spf=own_spf)
+    if _needs_arc(route, found, domains):
+        return found._replace(chain=await check_arc(lookups, route, body))
+    return found
+
+
+def _needs_arc(route: Route, found: Authentication, domains: Sequence[str]) -> bool:
+    """Large providers seal all their mail, and most of it is proved without the seal."""
+    return bool(arc_fields(route)) and (
+        not all(map(found.proves, domains))
+        or (route.via_mail_server and claims_arc(route.fields_beside_entry()))
+    )
 
 
 async def _check_own(lookups: Lookups, route: Route, domain: str) -> Check:

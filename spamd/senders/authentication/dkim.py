@@ -20,6 +20,7 @@ from spamd.senders.authentication.resolver import DnsFailure, Lookups
 from spamd.senders.authentication.results import Check, as_domain
 from spamd.senders.authentication.route import RawField, Route
 
+_DKIM_TAGS = (b"v", b"a", b"b", b"bh", b"d", b"h", b"s")
 _MAX_SIGNATURES = 5
 # These limits keep dkimpy's work small. Real signatures and keys stay far below them.
 _MAX_SIGNATURES_READ = 20
@@ -32,13 +33,13 @@ _LONG_SPACE = re.compile(rb"\s{64}")
 _HASHED_IN_THREAD = 64 * 1024
 
 # dkimpy raises built-in errors for some malformed tags and keys.
-_MALFORMED = (dkim.DKIMException, InvalidTagValueList, ValueError, LookupError, AssertionError)
+MALFORMED = (dkim.DKIMException, InvalidTagValueList, ValueError, LookupError, AssertionError)
 
 Body = Callable[[], Iterable[bytes]]
 Tags = dict[bytes, bytes]
 
 
-class _Signature(NamedTuple):
+class Signature(NamedTuple):
     field: RawField
     tags: Tags
     domain: str
@@ -49,35 +50,35 @@ async def check_dkim(
     lookups: Lookups, route: Route, body: Body, author_domains: Collection[str]
 ) -> list[Check]:
     found = (field for field in route.fields if field[0].lower() == b"dkim-signature")
-    signatures = list(filter(None, map(_parse, islice(found, _MAX_SIGNATURES_READ))))
+    signatures = list(filter(None, map(parse_signature, islice(found, _MAX_SIGNATURES_READ))))
     # The author's signatures come first, so that those of relays cannot crowd them out.
     sites = set(map(site, author_domains))
     signatures.sort(key=lambda signature: site(signature.domain) not in sites)
     del signatures[_MAX_SIGNATURES:]
-    results = await asyncio.gather(*(_check(lookups, s, route, body) for s in signatures))
+    results = await asyncio.gather(*(check_signature(lookups, s, route, body) for s in signatures))
     return [Check("dkim", r, s.domain) for s, r in zip(signatures, results, strict=True)]
 
 
-def _parse(field: RawField) -> _Signature | None:
+def parse_signature(field: RawField, required: Collection[bytes] = _DKIM_TAGS) -> Signature | None:
     """None for a malformed signature, which counts as no signature (RFC 6376 6.1.1)."""
     if len(field[1]) > _MAX_SIGNATURE_BYTES or _LONG_SPACE.search(field[1]):
         return None
-    with suppress(*_MALFORMED):
+    with suppress(*MALFORMED):
         tags = parse_tag_value(field[1])
-        dkim.validate_signature_fields(tags)
-        names = _items(tags[b"h"])
+        is_arc = required != _DKIM_TAGS
+        dkim.validate_signature_fields(tags, required, is_arc)
+        if is_arc:
+            del tags[b"i"]  # It numbers the set, and is not DKIM's identity.
+        names = _items(tags.get(b"h", b""))
         domain = as_domain(tags[b"d"].decode())
-        if domain and b"from" in names and len(names) <= _MAX_SIGNED_NAMES:
-            return _Signature(field, tags, domain, names)
+        if domain and (b"from" in names or b"h" not in tags) and len(names) <= _MAX_SIGNED_NAMES:
+            return Signature(field, tags, domain, names)
     return None
 
 
-async def _check(lookups: Lookups, signature: _Signature, route: Route, body: Body) -> str:
+async def check_signature(lookups: Lookups, signature: Signature, route: Route, body: Body) -> str:
     try:
-        keys = await lookups.texts(f"{signature.tags[b's'].decode()}._domainkey.{signature.domain}")
-        # A wildcard can put other records, such as SPF's, at the same name.
-        key = next((key for key in keys if b"p=" in key.replace(b" ", b"")), b"")
-        verifier = _verifier(signature.tags, parse_tag_value(key[:_MAX_KEY_BYTES]))
+        verifier = await load_key(lookups, signature)
         # Without a body hash among the tags, dkimpy checks the header alone.
         tags = {name: value for name, value in signature.tags.items() if name != b"bh"}
         for verifier.headers in _as_signed(route, set(signature.signed_names), body):
@@ -89,12 +90,17 @@ async def _check(lookups: Lookups, signature: _Signature, route: Route, body: Bo
         return "fail"
     except DnsFailure:
         return "temperror"
-    except _MALFORMED:
+    except MALFORMED:
         return "permerror"
 
 
-def _verifier(tags: Tags, key: Tags) -> dkim.DKIM:
+async def load_key(lookups: Lookups, signature: Signature) -> dkim.DKIM:
     """Raises if the key is malformed, or is not meant for this signature (RFC 6376 3.6.1)."""
+    tags = signature.tags
+    texts = await lookups.texts(f"{tags[b's'].decode()}._domainkey.{signature.domain}")
+    # A wildcard can put other records, such as SPF's, at the same name.
+    text = next((text for text in texts if b"p=" in text.replace(b" ", b"")), b"")
+    key = parse_tag_value(text[:_MAX_KEY_BYTES])
     algorithm = tags[b"a"].partition(b"-")[2]
     identity = tags.get(b"i", tags[b"d"]).rpartition(b"@")[2]
     if (

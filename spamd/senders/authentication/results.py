@@ -20,8 +20,6 @@ _PROPERTIES = {
     "dkim": ("header.d", "header.i"),
     "dmarc": ("header.from",),
 }
-# Other milters check these. A pass says nothing about who wrote the message.
-_ABOUT_RELAYS = ("arc", "iprev")
 _PIECE = re.compile(r'\\.|[()";]|[^()";\\]+', re.DOTALL)
 _PAIR = re.compile(r"(?<!\S)([\w./-]++)\s*+=\s*+(\S*+)")
 # OpenDMARC and Gmail write (p=reject), rspamd (policy=reject), and RFC 9989 policy.dmarc=reject.
@@ -47,12 +45,31 @@ class Listing(NamedTuple):
     zone: str
 
 
+class Chain(NamedTuple):
+    """What ARC says. The result is empty if the chain was not checked."""
+
+    result: str = ""
+    # Oldest first. Empty if the chain fails.
+    sealers: tuple[str, ...] = ()
+    # What the last sealer had found, if the chain passes.
+    checks: tuple[Check, ...] = ()
+
+    @property
+    def sealer(self) -> str:
+        return self.sealers[-1] if self.sealers else ""
+
+    @property
+    def results(self) -> "Authentication":
+        return Authentication(self.checks)
+
+
 class Authentication(NamedTuple):
     # Empty for mail that was not checked.
     checks: tuple[Check, ...] = ()
     listings: tuple[Listing, ...] = ()
     # For mail that claims one of the site's domains: what that domain's SPF says of the client.
     own_spf: Check = Check("spf", "none", "")
+    chain: Chain = Chain()
 
     def proves(self, domain: str) -> bool:
         """Whether the mail is from this domain. Without DMARC, its site's SPF or DKIM will do."""
@@ -87,14 +104,16 @@ def author_domains(authors: Sequence[str]) -> list[str]:
     return domains if len(domains) <= 4 else [*domains[:3], domains[-1]]
 
 
-def field_value(our_name: str, checks: Iterable[Check]) -> bytes:
+def field_value(our_name: str, found: Authentication) -> bytes:
     """Only names that passed `as_domain` appear in it, so nothing needs quoting."""
     lines = [our_name]
-    for check in checks:
+    for check in found.checks:
         line = f"{check.method}={check.result}"
         line += f" (p={check.policy})" if check.policy else ""
         line += f" {_PROPERTIES[check.method][0]}={check.domain}" if check.domain else ""
         lines.append(line)
+    if (chain := found.chain).result:
+        lines.append(f"arc={chain.result}" + f" (sealed by {chain.sealer})" * bool(chain.sealer))
     return ";\r\n\t".join(lines).encode()
 
 
@@ -127,16 +146,31 @@ def read_checks(values: Iterable[bytes]) -> tuple[Check, ...]:
     return tuple(checks)
 
 
-def claims_no_more_than(value: bytes, ours: Sequence[Check]) -> bool:
+def claims_arc(fields: Iterable[tuple[bytes, bytes]]) -> bool:
+    return any(name.lower() == FIELD.lower().encode() and b"arc" in v.lower() for name, v in fields)
+
+
+def claims_no_more_than(value: bytes, ours: Authentication) -> bool:
     """Whether every pass in a field is one that our own checks allow, or cannot contradict."""
     if len(value) > _MAX_CONFIRMED_BYTES:
         return False
-    possible = {(c.method, c.domain) for c in ours if c.result == "pass" or c.is_unsure}
+    possible = {(c.method, c.domain) for c in ours.checks if c.result == "pass" or c.is_unsure}
     theirs = read_checks([value])
     confirmed = sum(c.result == "pass" and (c.method, c.domain) in possible for c in theirs)
-    pairs = (pair for text, _ in _clauses(value) for pair in _PAIR.findall(text))
-    return confirmed == sum(
-        result == "pass" and name not in _ABOUT_RELAYS for name, result in pairs
+    clauses = [_PAIR.findall(text) for text, _ in _clauses(value)]
+    confirmed += sum(_is_true_of(ours.chain, pairs) for pairs in clauses)
+    # We do not check iprev, but its pass says nothing about who wrote the message.
+    claims = (name for pairs in clauses for name, result in pairs if result == "pass")
+    return confirmed == sum(name != "iprev" for name in claims)
+
+
+def _is_true_of(chain: Chain, pairs: list[tuple[str, str]]) -> bool:
+    """Anyone can seal a chain, so the sealers that an arc=pass names must be the real ones too."""
+    real = {"arc.chain": set(chain.sealers), "header.d": {chain.sealer}}
+    return (
+        chain.result == "pass"
+        and pairs[:1] == [("arc", "pass")]
+        and all(set(text.split(":")) == real[name] for name, text in pairs if name in real)
     )
 
 

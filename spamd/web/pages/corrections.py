@@ -10,6 +10,7 @@ from spamd.learning.findings import Doubt, doubts
 from spamd.learning.marks import REASONS, Entry, entries, waiting_marks
 from spamd.store import Store
 from spamd.store.recent import has_words, search_words
+from spamd.store.sender_rules import via
 from spamd.web.actions import Notice
 from spamd.web.forms import Form
 from spamd.web.marking import Marking
@@ -28,7 +29,7 @@ class Corrections:
         rows = [
             each
             for each in entries(self._store, with_replaced=True)
-            if has_words([each.subject, each.sender, each.mark.by, each.mark.verdict_id], words)
+            if has_words(_searched(each), words)
         ]
         page = still_page_of(request.rel_url, rows, _time_of)
         counts = _counts(waiting_marks(self._store), doubts(self._store))
@@ -100,6 +101,12 @@ class Corrections:
 def _counts(waiting: list[Entry], doubted: list[Doubt]) -> dict[str, int]:
     """The numbers on the tabs."""
     return {"waiting": len(waiting), "doubts": len(doubted)}
+
+
+def _searched(entry: Entry) -> list[str]:
+    mark = entry.mark
+    rule = mark.forwarder and via(mark.forwarder)
+    return [entry.subject, entry.sender, mark.by, mark.verdict_id, rule]
 
 
 def _time_of(entry: Entry) -> str:

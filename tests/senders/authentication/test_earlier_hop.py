@@ -10,7 +10,13 @@ from spamd.base.network import Network, parse_ip
 from spamd.base.settings import Settings
 from spamd.base.settings.schema import DnsSettings, SenderSettings
 from spamd.senders.authentication.authenticator import Authenticator
-from spamd.senders.authentication.results import Check, field_value, read_checks, writer_of
+from spamd.senders.authentication.results import (
+    Authentication,
+    Check,
+    field_value,
+    read_checks,
+    writer_of,
+)
 from spamd.senders.authentication.route import Route
 
 BANK, GATEWAY, STRANGER = "192.0.2.10", "198.51.100.25", "203.0.113.66"
@@ -60,7 +66,7 @@ def test_a_senders_address_cannot_add_a_result():
 
 def test_what_we_write_reads_back():
     checks = (Check("spf", "pass", "a.example"), Check("dkim", "none", ""), FAILED)
-    assert read_checks([field_value("mx.example.org", checks)]) == checks
+    assert read_checks([field_value("mx.example.org", Authentication(checks))]) == checks
 
 
 @given(st.lists(st.sampled_from([*'()";\\= @.é', "dmarc", "pass", "header.from"])).map("".join))
