@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-NAMES = ("spamassassin", "chinese", "modern")
+NAMES = ("spamassassin", "chinese", "modern", "recent")
 
 
 class Message(NamedTuple):

@@ -1,4 +1,4 @@
-"""What a spammer gains by adding good text, and what good mail loses by quoting spam."""
+"""What a spammer gains by adding what good mail has, and what good mail loses by quoting spam."""
 
 import base64
 import email
@@ -6,8 +6,9 @@ import html
 import quopri
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from email.message import Message as Part
+from email.utils import parseaddr
 from itertools import cycle
 from pathlib import Path
 
@@ -16,12 +17,14 @@ import webencodings
 from benchmarks import contenders, corpora
 from benchmarks.corpora import Message
 from spamd.mailboxes.headers import find_headers
-from spamd.message import digest
+from spamd.message import Digest, digest
 from spamd.message.digest import visible_text
 
-COMMON_WORDS = 200
 PASSAGE_LENGTH = 2000
+_COMMON_WORDS, _MANY_WORDS = 200, 3000
 _COMMON_LINKS = 20
+_SUBJECT_WORDS = 15
+_COMMON_NAMES = 3
 _HAM_TRIED = 400
 _LETTERS_JOINED = 5
 
@@ -94,19 +97,24 @@ def _padded_part(part: Part, padding: str, place: Placing) -> bytes:
     return encoders.get(str(part["content-transfer-encoding"]).strip().lower(), bytes)(data)
 
 
-def commonest_words(learned: list[Message]) -> str:
-    """The words that are in most of the learned ham. A real spammer could only guess them."""
-    ham = (digest(message.raw) for message in learned if message.label == "ham")
-    counts = Counter(word for read in ham for word in read.tokens.words)
-    return " ".join(word for word, _ in counts.most_common(COMMON_WORDS))
+def in_field(message: Message, name: bytes, padding: str) -> Message:
+    """Put the padding at the start of a header field, if the message has that field."""
+    encoded = b" =?utf-8?b?%b?= " % base64.b64encode(f"{padding} ".encode())
+    text = b" %b " % padding.encode() if padding.isascii() else encoded
+    # An address with no display name gets the brackets that it now needs.
+    bare = rb"[ \t]*([^\s<>]+@[^\s<>]+)" if name == b"from" else rb"((?!))"
+    field = re.compile(rb"(?im)^(%b:)(?:%b)?" % (name, bare))
+    raw = field.sub(lambda m: m[1] + text + (b"<%b>" % m[2] if m[2] else b""), message.raw, 1)
+    return message._replace(raw=raw)
 
 
-def commonest_links(learned: list[Message]) -> str:
-    """Links to the hosts that most of the learned ham links to."""
-    ham = (digest(message.raw) for message in learned if message.label == "ham")
-    clues = (clue for read in ham for clue in read.tokens.clues if re.match(r"link:[^.]", clue))
-    hosts = [clue.removeprefix("link:") for clue, _ in Counter(clues).most_common(_COMMON_LINKS)]
-    return " ".join(f"http://{host}/" for host in hosts)
+def _commonest(found: Iterable[str], count: int) -> list[str]:
+    return [each for each, _ in Counter(found).most_common(count)]
+
+
+def _clues(ham: list[Digest], pattern: str) -> Iterator[str]:
+    clues = (clue for read in ham for clue in read.tokens.clues)
+    return (match[1] for clue in clues if (match := re.fullmatch(pattern, clue)))
 
 
 def passages(messages: list[Message]) -> list[str]:
@@ -121,16 +129,35 @@ def each_padded(messages: list[Message], paddings: list[str], place: Placing) ->
 
 
 def padded_spam(learned: list[Message], tested: list[Message]) -> dict[str, list[Message]]:
+    """The padding is what most of the learned ham has. A real spammer could only guess it."""
     ham, spam = corpora.by_label(tested)
-    words, texts = [commonest_words(learned)], passages(ham)
+    known = [digest(message.raw) for message in learned if message.label == "ham"]
+    many = _commonest((word for read in known for word in read.tokens.words), _MANY_WORDS)
+    words, texts = [" ".join(many[:_COMMON_WORDS])], passages(ham)
+    hosts = _commonest(_clues(known, r"link:([^.].*)"), _COMMON_LINKS)
+    links = " ".join(f"http://{host}/" for host in hosts)
+    subject = " ".join(_commonest(_clues(known, r"subject:(\w+)"), _SUBJECT_WORDS))
+    authors = (" ".join(re.findall(r"\w+", parseaddr(read.sender)[0])) for read in known)
+    names = " ".join(_commonest(filter(None, authors), _COMMON_NAMES))
+    with_subject = [in_field(message, b"subject", subject) for message in spam]
+    with_both = [in_field(message, b"from", names) for message in with_subject]
     return {
         "spam as it is": spam,
         "spam, common words at the start": each_padded(spam, words, at_start),
         "spam, common words at the end": each_padded(spam, words, at_end),
         "spam, common words scattered": each_padded(spam, words, scattered),
+        "spam, 3,000 common words at the start": each_padded(spam, [" ".join(many)], at_start),
         "spam, good text at the start": each_padded(spam, texts, at_start),
         "spam, good text at the end": each_padded(spam, texts, at_end),
-        "spam, common links at the start": each_padded(spam, [commonest_links(learned)], at_start),
+        "spam, common links at the start": each_padded(spam, [links], at_start),
+        "spam, common words in the subject": with_subject,
+        "spam, common names in From": [in_field(message, b"from", names) for message in spam],
+        "spam, all but the 3,000 words": each_padded(
+            with_both, [" ".join([links, *words, text]) for text in texts], at_start
+        ),
+        "spam, all of these": each_padded(
+            with_both, [" ".join([links, *many, text]) for text in texts], at_start
+        ),
     }
 
 
