@@ -5,10 +5,10 @@ import click
 from spamd.bayes.score import logit, tokens_read
 from spamd.bayes.sender import SenderEvidence
 from spamd.cli.app import App, local_time, show
-from spamd.cli.reading import one_message
+from spamd.cli.reading import one_message, read_mail
 from spamd.filter import Evidence, Filter
 from spamd.learning.advice import readiness
-from spamd.message import digest
+from spamd.message.clue_meanings import meaning
 from spamd.store.recent import Recent
 
 
@@ -40,7 +40,7 @@ def explain(app: App, path: str | None, verdict_id: str | None, top: int) -> Non
             + (f", queue id {seen.queue_id}" if seen.queue_id else "")
         )
     else:
-        message = digest(one_message(path or "-", settings).raw)
+        message = read_mail(one_message(path or "-", settings))
         sender = recent.evidence_about(message)
     why = Filter(store, settings.filter).explain(message, sender)
     verdict = why.verdict
@@ -57,6 +57,9 @@ def explain(app: App, path: str | None, verdict_id: str | None, top: int) -> Non
     elif verdict.note:
         show(readiness(store, settings).text)
     show(f"tokens:  {len(why.evidence)} known of {why.token_count}, {why.state.fitted_method}")
+    for clue in message.tokens.clues:
+        if clue.startswith("unread:"):
+            show(f"unread:  {meaning(clue)} ({clue})")
     show_evidence(why.evidence[: top or None])
 
 
@@ -81,6 +84,6 @@ def tokens(app: App, path: str) -> None:
       spamd tokens message.eml
     """
     settings = app.settings()
-    message = digest(one_message(path, settings).raw)
+    message = read_mail(one_message(path, settings))
     for token in tokens_read(settings.training.method or "weighted", message.tokens):
         show(token)
