@@ -97,7 +97,7 @@ def test_the_daemon_logs_it(monkeypatch):
 
 @pytest.mark.parametrize(
     "command",
-    ["train --spam", "train --rebuild --spam", "classify", "mark spam"],
+    ["train --spam", "train --rebuild --spam", "classify", "explain", "tokens", "mark spam"],
 )
 def test_a_command_names_the_file_and_goes_on(monkeypatch, tmp_path, command):
     (tmp_path / "good.eml").write_bytes(HAM)
@@ -108,6 +108,13 @@ def test_a_command_names_the_file_and_goes_on(monkeypatch, tmp_path, command):
     done = spamd(f"{command} bad.eml")
     assert done.exit_code == 0
     assert "bad.eml: a part of type text/html could not be read" in done.stderr
+
+
+def test_explain_says_that_a_limit_was_reached(monkeypatch, tmp_path):
+    (tmp_path / "long.eml").write_bytes(b"Subject: a\n\n" + b"filler " * 100_000)
+    monkeypatch.chdir(tmp_path)
+    spamd("train --ham long.eml")
+    assert "its middle was left out" in spamd("explain long.eml").stdout
 
 
 def spamd(arguments):
