@@ -28,6 +28,9 @@ AddressPattern = Annotated[
     str,
     Meta(pattern=r"^(?!@\Z)[^@\s]*@[^@\s]*\Z", description="name@domain, name@ or @domain"),
 ]
+FileEnding = Annotated[
+    str, Meta(pattern=r"^(\*?\.)?[\w-]+(\.[\w-]+)*\Z", description='a file ending such as "iso"')
+]
 HeaderLine = Annotated[
     str,
     Meta(pattern=r"^[!-9;-~]+: *[!-~][ -~]*\Z", description='a line such as "X-Spam-Flag: YES"'),
@@ -109,6 +112,7 @@ class PolicySettings(Section, frozen=True):
     login_from_received: bool = False
     never_reject: tuple[AddressPattern, ...] = ()
     allow: tuple[AllowedSender, ...] = ()
+    blocked_attachments: tuple[FileEnding, ...] = ()
 
 
 class OutgoingSettings(Section, frozen=True):
