@@ -5,6 +5,7 @@ import msgspec
 # The kinds of clue that a forger can copy from the real sender's mail.
 _NAMES_THE_SENDER = (
     "from:",
+    "name:",
     "from-shape:",
     "from-matches:",
     "reply-to:",
@@ -31,6 +32,8 @@ class SenderEvidence(msgspec.Struct, frozen=True, array_like=True):
     signs: tuple[Sign, ...] = ()
     # The message is not from whom it claims to be.
     forged: bool = False
+    # The proved list or forwarder that a forgery came through, if the site does not know it.
+    forwarder: str = ""
 
 
 NOTHING_KNOWN = SenderEvidence()

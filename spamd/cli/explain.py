@@ -56,6 +56,9 @@ def explain(app: App, path: str | None, verdict_id: str | None, top: int) -> Non
         )
     elif verdict.note:
         show(readiness(store, settings).text)
+    if sender and sender.forwarder:
+        show(f"It came through {sender.forwarder}. If that is a list or forwarder that you trust:")
+        show(f"  spamd senders allow via:{sender.forwarder}")
     show(f"tokens:  {len(why.evidence)} known of {why.token_count}, {why.state.fitted_method}")
     for clue in message.tokens.clues:
         if clue.startswith("unread:"):

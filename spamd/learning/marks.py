@@ -83,7 +83,7 @@ class Marker:
             "mark", label, printable(by), operator, printable(how), time.time(),
             digest.appearance, printable(verdict_id),
         )  # fmt: skip
-        if label == "spam" and not operator:
+        if not operator:
             mark = self._qualified(mark, digest._replace(stamped_id=verdict_id))
         # Every change of statements changes the meta table, which so guards all that is read.
         wanted: Wanted = {"meta": ALL, "people": [mark.person.name]}
@@ -170,8 +170,10 @@ class Marker:
         return result
 
     def _qualified(self, mark: Statement, digest: Digest) -> Statement:
-        """A user's spam mark, with what it may mean about the sender."""
+        """A user's mark, with what it may mean about the sender."""
         sender = self._recent.evidence_about(digest) if digest.stamped_id else None
+        if mark.label == "ham":
+            return replace(mark, forwarder=sender.forwarder if sender else "")
         if sender and sender.forged:
             return replace(mark, junks_forgery=True)
         if not is_newsletter(digest.tokens):

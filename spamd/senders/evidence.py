@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from itertools import chain
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from spamd.bayes.sender import SenderEvidence
 from spamd.bayes.signs import Found, as_evidence, in_content, is_forged
 from spamd.message.facts import Facts
@@ -70,7 +72,8 @@ def weigh(case: Case, known: Mapping[str, Known], threshold: float) -> SenderEvi
         found.update(_acquaintance(case, known))
     found.update(_imposture(case, known))
     found.update(_in_rules(case, known, is_reply="reply" in found))
-    return as_evidence(found, threshold)
+    evidence = as_evidence(found, threshold)
+    return replace(evidence, forwarder=forwarder) if evidence.forged else evidence
 
 
 def _in_rules(case: Case, known: Mapping[str, Known], is_reply: bool) -> Found:

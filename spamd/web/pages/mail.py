@@ -86,6 +86,7 @@ class Mail:
             why=why,
             strongest=max((abs(token.push) for token in learned), default=0),
             signs=[token for token in why.evidence if token.reason],
+            forwarder=sender.forwarder if sender else "",
             sides={
                 "spam": [token for token in learned if token.push > 0],
                 "ham": [token for token in learned if token.push < 0],
