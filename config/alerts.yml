@@ -16,6 +16,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }}: no answer from its {{ $labels.part }}. Run spamd check."
 
+      - alert: SpamdSenderStopped
+        expr: spamd_stopped_senders > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has stopped a login or a machine that sent spam. Run spamd outgoing."
+
       - alert: SpamdMailUnchecked
         expr: increase(spamd_unchecked_messages_total[10m]) > 0
         labels: {severity: warning}

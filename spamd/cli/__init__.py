@@ -29,6 +29,7 @@ _COMMANDS = {
     "sync": "sync",
     "recent": "recent",
     "senders": "senders",
+    "outgoing": "outgoing",
     "operators": "operators",
     "quarantine": "quarantine",
     "release": "quarantine",

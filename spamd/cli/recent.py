@@ -63,6 +63,8 @@ def recent(
                 f"  {seen.subject}"
             )
             show_release(released_to)
+            if seen.sent_by:
+                show(f"    Outgoing mail, sent by {seen.sent_by}")
             for sign in seen.evidence.signs:
                 show(f"    {sign.reason}")
             if seen.action in ("refused", "deferred") and seen.reply:

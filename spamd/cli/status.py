@@ -11,6 +11,7 @@ from spamd.learning import advice
 from spamd.learning.quality import CONFIDENCE, Errors, Quality, read_quality
 from spamd.learning.schedule import survey
 from spamd.store import open_store
+from spamd.store.outgoing import stops
 from spamd.store.upgrade import upgrade
 
 
@@ -29,7 +30,7 @@ def status(app: App, as_json: bool) -> None:
         upgrade(store)
         state, lost = survey(store)
         ready, quality = advice.readiness(store, settings), read_quality(store, settings.filter)
-        shortage = store.shortage()
+        shortage, stopped = store.shortage(), stops(store, settings.outgoing)
     if as_json:
         facts = {
             "store": store.location,
@@ -48,6 +49,7 @@ def status(app: App, as_json: bool) -> None:
             "needs_fit": state.needs_fit or bool(lost),
             "older_tokeniser": state.older_tokeniser,
             "shortage": shortage and shortage.text,
+            "stopped": [stop.name for stop in stopped],
             "estimate": _as_json(quality),
         }
         click.echo(json.dumps(facts))
@@ -63,6 +65,8 @@ def status(app: App, as_json: bool) -> None:
         show("there are changes since that fit; spamd train fits now, and the daemon soon")
     for each in filter(None, [shortage, *advice.pending(state), ready]):
         show(each.text)
+    for stop in stopped:
+        show(str(stop))
 
 
 def _show_quality(quality: Quality, doubted: int) -> None:

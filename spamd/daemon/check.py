@@ -19,6 +19,7 @@ from spamd.smtp.link import UpstreamFailure
 from spamd.smtp.release import release_route
 from spamd.smtp.upstream import Upstream
 from spamd.store import open_store
+from spamd.store.outgoing import stops
 from spamd.store.records import read_state
 from spamd.store.upgrade import upgrade
 
@@ -83,6 +84,9 @@ def _check_store(settings: Settings) -> list[Advice]:
             upgrade(store)
             state, risks = read_state(store), store.risks()
             advice = findings(store, settings)
+            advice += [
+                Advice("problem", "outgoing", str(s)) for s in stops(store, settings.outgoing)
+            ]
     except SpamdError as error:
         remedy = "check that it is running, and store.url and its password"
         return [Advice("problem", "store", f"{error}: {remedy}")]

@@ -33,6 +33,8 @@ class Snapshot(Collector):
         if self.health.state:
             ready = self.health.is_ready
             yield GaugeMetricFamily("spamd_ready", "1 once it has learned enough.", ready)
+            about = "The logins and machines that are stopped for sending spam."
+            yield GaugeMetricFamily("spamd_stopped_senders", about, len(self.health.stops))
             yield from _training(self.health.state)
         if self.quality:
             about = "The share of mail that would be tagged if it were like the training mail."

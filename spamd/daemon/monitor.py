@@ -15,6 +15,7 @@ from spamd.smtp.client import Client
 from spamd.smtp.link import UpstreamFailure
 from spamd.smtp.upstream import Upstream
 from spamd.store import StoreError, open_store
+from spamd.store.outgoing import Stop, stops
 from spamd.store.records import State, describe_loss
 
 # Anyone may ask for the health, so the answer is cached to keep load off the mail server.
@@ -31,16 +32,16 @@ class Monitor:
         self._store = open_store(settings.store, settings.store.timeout_seconds)
         self._upstream = Upstream(settings.upstream, hostname)
         self._upstream_probe: asyncio.Task[str] | None = None
-        self._store_probe: asyncio.Task[State] | None = None
+        self._store_probe: asyncio.Task[tuple[State, list[Stop]]] | None = None
         self._probed_at = 0.0
 
     async def health(self) -> Health:
-        faults, state = {"store": ""}, None
+        faults, state, stopped = {"store": ""}, None, list[Stop]()
         # Callers share a probe that is under way, so a stalled store holds one thread.
         if not self._store_probe or self._store_probe.done():
             self._store_probe = asyncio.create_task(asyncio.to_thread(self._read_state))
         try:
-            state = await asyncio.shield(self._store_probe)
+            state, stopped = await asyncio.shield(self._store_probe)
         except StoreError as error:
             faults["store"] = str(error)
         if self._settings.proxy.listen:
@@ -50,19 +51,20 @@ class Monitor:
             faults["dns"] = fault if self.counters.dns_is_down() else ""
         silent = self.counters.workers - self.counters.workers_alive()
         faults["workers"] = f"{silent} of {self.counters.workers} do not answer" if silent else ""
-        return Health(faults, state, still_needed(state, self._settings.filter) if state else "")
+        needed = still_needed(state, self._settings.filter) if state else ""
+        return Health(faults, state, needed, stopped)
 
     async def quality(self) -> Quality | None:
         with suppress(StoreError):
             return await asyncio.to_thread(read_quality, self._store, self._settings.filter)
         return None
 
-    def _read_state(self) -> State:
+    def _read_state(self) -> tuple[State, list[Stop]]:
         """Raises if the store has lost its tables. It still answers then, but cannot score mail."""
         state, lost = survey(self._store)
         if lost:
             raise StoreError(f"{self._store.location} {describe_loss(lost)}")
-        return state
+        return state, stops(self._store, self._settings.outgoing)
 
     async def _upstream_fault(self) -> str:
         probe = self._upstream_probe

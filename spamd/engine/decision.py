@@ -25,6 +25,8 @@ class Decision(NamedTuple):
     # When the engine was asked, by time.perf_counter.
     started: float = 0.0
     evidence: SenderEvidence = NOTHING_KNOWN
+    # For outgoing mail, its login or machine. The verdict is then only for the site's records.
+    sent_by: str = ""
 
     @classmethod
     def answering(cls, reply: Reply) -> "Decision":

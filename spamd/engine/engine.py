@@ -16,6 +16,7 @@ from spamd.engine.decision import Decision
 from spamd.engine.envelope import Envelope
 from spamd.engine.journal import Journal, log_refusal
 from spamd.engine.lookup import NOT_JUDGED, Lookup
+from spamd.engine.outgoing import Watch
 from spamd.engine.quarantine import Kept, Quarantine
 from spamd.engine.reply import OK, OUR_FAULT, STORE_DOWN, Refusal, Reply
 from spamd.engine.scan import Scanner
@@ -48,6 +49,7 @@ class Engine:
         self._journal = Journal(for_records, settings.recent, tally)
         self._incoming = Incoming(settings, hostname)
         self._outgoing = Outgoing(settings, for_records)
+        self._watch = Watch(open_store(settings.store, timeout), settings)
         self._quarantine = Quarantine(settings.quarantine)
         self._marker = Marker(open_store(settings.store), settings, fits=False)
         self._marking = ThreadPoolExecutor(1, "mark")
@@ -68,11 +70,17 @@ class Engine:
     async def decide(self, envelope: Envelope, spool: Spool) -> Decision:
         """It never raises: a failure becomes a deferral. The door calls `record` afterwards."""
         try:
-            if refusal := spool.refusal or self._header_refusal(envelope, spool):
+            sent_by = policy.sent_by(self.settings, envelope)
+            refusal = spool.refusal or self._header_refusal(envelope, spool)
+            if sent_by and not refusal:
+                refusal = await self._watch.refusal(sent_by, envelope)
+            if refusal:
                 log_refusal(envelope, refusal)
                 return Decision.answering(refusal)
             if reply := await self._take_report(envelope, spool):
                 return Decision.answering(reply)
+            if sent_by:
+                return await self._judge_outgoing(envelope, spool, sent_by)
             return await self._judge(envelope, spool)
         except StoreError as error:
             log_problem("store", str(error))
@@ -100,7 +108,7 @@ class Engine:
             outcome = "deferred" if reply.code < 500 else "refused"
         try:
             self._journal.message(envelope, decision, outcome, spool.size, reply, queue_id)
-            if outcome in ("delivered", "answered"):
+            if outcome in ("delivered", "answered") and decision.verdict.label == "ham":
                 self._outgoing.note(envelope, spool)
         except Exception as error:
             # The mail has been dealt with, so a failure here must not change the sender's answer.
@@ -138,12 +146,12 @@ class Engine:
 
     async def _judge(self, envelope: Envelope, spool: Spool) -> Decision:
         settings, started, verdict_id = self.settings, time.perf_counter(), new_id()
-        message, case, verdict, evidence = None, None, TRUSTED, NOTHING_KNOWN
-        if not policy.is_trusted(settings, envelope):
-            message = await self._scanner.scan(spool)
+        message, verdict, evidence = None, TRUSTED, NOTHING_KNOWN
+        if not policy.is_allowed(settings, envelope):
+            message = await self._scanner.scan(spool, envelope.origin)
             case = await self._incoming.examine(envelope, spool, message.facts if message else None)
             verdict, evidence = await self._lookup.judge(message, case) if message else NOT_JUDGED
-        elif not policy.is_from_the_site(settings, envelope):
+        else:
             # An allowed sender's mail is not judged, but it must still lose any forged results.
             case = await self._incoming.examine(envelope, spool, None)
         if (
@@ -168,7 +176,17 @@ class Engine:
             return decision._replace(action="defer", reply=STORE_DOWN)
         tag = policy.subject_tag(settings, spool.header)
         edits = stamp(spool.header, verdict, settings.filter.threshold, verdict_id, tag)
-        return decision._replace(edits=self._incoming.with_results(edits, case) if case else edits)
+        return decision._replace(edits=self._incoming.with_results(edits, case))
+
+    async def _judge_outgoing(self, envelope: Envelope, spool: Spool, sent_by: str) -> Decision:
+        """Whatever it scores, it is stamped as trusted, so a thief cannot read its score."""
+        settings, started, verdict_id = self.settings, time.perf_counter(), new_id()
+        passed = Decision("deliver", OK, None, TRUSTED, verdict_id, None, started, sent_by=sent_by)
+        if not settings.proxy.observe:
+            edits = stamp(spool.header, TRUSTED, settings.filter.threshold, verdict_id)
+            passed = passed._replace(edits=edits)
+        message = await self._scanner.scan(spool, envelope.origin)
+        return await self._watch.judge(envelope, spool, message, passed) if message else passed
 
     async def _keep_copy(self, envelope: Envelope, spool: Spool, decision: Decision) -> bool:
         """Put a copy in the quarantine. False means that it failed, so we must not reject."""
@@ -199,6 +217,7 @@ class Engine:
                 await asyncio.to_thread(self._quarantine.trim)
             except OSError as error:
                 log_problem("quarantine", str(error))
+            await self._watch.drop_old_counts()
             await asyncio.sleep(_TRIM_EVERY_SECONDS)
 
     def _header_refusal(self, envelope: Envelope, spool: Spool) -> Reply | None:

@@ -1,8 +1,9 @@
 """How the daemon's parts are doing."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
+from spamd.store.outgoing import Stop
 from spamd.store.records import State
 
 
@@ -13,6 +14,7 @@ class Health:
     # None while the store is down.
     state: State | None
     still_needed: str
+    stops: Sequence[Stop] = ()
 
     @property
     def is_ready(self) -> bool:

@@ -16,7 +16,7 @@ from spamd.store.recent import Fate, Outline, Recent, Sighting
 if TYPE_CHECKING:
     from spamd.engine.counters import Tally
 
-_WRITE_EVERY_SECONDS = 0.1
+WRITE_EVERY_SECONDS = 0.1
 _TRIM_EVERY_SECONDS = 60
 # With the store stalled, records are dropped rather than piled up.
 _MAX_UNWRITTEN = 500
@@ -56,6 +56,7 @@ class Journal:
             signs=",".join(sign.token.removeprefix("sign:") for sign in verdict.signs),
             action=outcome,
             client=client,
+            sent_by=decision.sent_by,
             sender=sender,
             recipients=recipients,
             size=size,
@@ -71,13 +72,13 @@ class Journal:
                 verdict.label, verdict.score, verdict.note, outcome,
                 digest.subject, digest.sender, sender, recipients, client, queue_id,
                 appearance=digest.appearance, reply=_storable(said), evidence=decision.evidence,
-                outline=Outline.of(digest.facts),
+                outline=Outline.of(digest.facts), sent_by=decision.sent_by,
             )  # fmt: skip
             self._unwritten.append((sighting, digest.tokens))
 
     async def keep_writing(self) -> None:
         while True:
-            await asyncio.sleep(_WRITE_EVERY_SECONDS)
+            await asyncio.sleep(WRITE_EVERY_SECONDS)
             await self.flush()
 
     async def flush(self) -> None:
@@ -106,6 +107,7 @@ def log_refusal(envelope: Envelope, reply: object) -> None:
     log_event(
         "refusal",
         client=str(envelope.client or ""),
+        login=envelope.login,
         sender=envelope.sender,
         recipients=list(envelope.recipients),
         reply=str(reply),

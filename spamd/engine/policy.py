@@ -5,6 +5,7 @@ import re
 from spamd.base.addresses import matches
 from spamd.base.network import within
 from spamd.base.settings import Settings
+from spamd.base.text import printable
 from spamd.bayes.score import logit
 from spamd.bayes.signs import score_for_rejection
 from spamd.bayes.verdict import Verdict
@@ -37,12 +38,15 @@ def header_refusal(header: bytes) -> Reply | None:
     return None
 
 
-def is_from_the_site(settings: Settings, envelope: Envelope) -> bool:
-    return bool(envelope.login) or within(envelope.origin, settings.policy.own_networks)
+def sent_by(settings: Settings, envelope: Envelope) -> str:
+    """For outgoing mail, the login, or the address of a machine that has none. Otherwise ""."""
+    if envelope.login:
+        return printable(envelope.login.lower())
+    return str(envelope.origin) if within(envelope.origin, settings.policy.own_networks) else ""
 
 
-def is_trusted(settings: Settings, envelope: Envelope) -> bool:
-    return is_from_the_site(settings, envelope) or any(
+def is_allowed(settings: Settings, envelope: Envelope) -> bool:
+    return any(
         within(envelope.origin, allowed.networks) and matches(envelope.sender, [allowed.sender])
         for allowed in settings.policy.allow
     )

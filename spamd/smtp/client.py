@@ -27,8 +27,6 @@ _FIELDS = {
 _UNKNOWN = ("[UNAVAILABLE]", "[TEMPUNAVAIL]")
 _NEEDS_XTEXT = re.compile(rb"[^!-*,-<>-~]")
 _XTEXT_ESCAPE = re.compile(r"\+([0-9A-Fa-f]{2})")
-_FIRST_RECEIVED = re.compile(rb"^Received:.*+(?:\n[ \t].*+|(?!))*+", re.IGNORECASE | re.MULTILINE)
-_AUTHENTICATED = re.compile(rb"\n[ \t]\(Authenticated sender: ([^\r\n]+)\)\r\n[ \t]by ")
 
 
 class Client(Struct, frozen=True):
@@ -107,14 +105,6 @@ def proxy_header(client: Client) -> str:
     if server is None or server.version != client.address.version:
         server = parse_ip("127.0.0.1" if client.address.version == 4 else "::1")
     return f"PROXY TCP{client.address.version} {client.address} {server} {client.port} {port or 25}"
-
-
-def login_in_received(client: Client, header: bytes) -> str:
-    """XFORWARD has no login, but Postfix can write it into its own Received line."""
-    received = _FIRST_RECEIVED.search(header) if client.forwarded else None
-    # If Postfix has given its queue id, the Received line must contain that id.
-    match = received and client.ident.encode() in received[0] and _AUTHENTICATED.search(received[0])
-    return match[1].decode(errors="replace") if match else ""
 
 
 def received(peer: Client, hostname: str, verdict_id: str) -> bytes:

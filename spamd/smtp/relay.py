@@ -11,11 +11,11 @@ from spamd.base.log import log_problem
 from spamd.engine.decision import Decision
 from spamd.engine.edits import Edits
 from spamd.engine.engine import Engine
-from spamd.engine.envelope import Envelope
+from spamd.engine.envelope import Envelope, login_in_received
 from spamd.engine.reply import OK, Refusal, Reply, too_big
 from spamd.engine.spool import Spool
 from spamd.engine.stamp import SPAM_FLAG
-from spamd.smtp.client import Client, login_in_received, received
+from spamd.smtp.client import Client, received
 from spamd.smtp.extensions import broken_promise
 from spamd.smtp.link import UpstreamFailure
 from spamd.smtp.paths import Path
@@ -118,7 +118,7 @@ class Relay:
         client, sender = transaction.client, transaction.sender.address
         login = client.login
         if self._settings.policy.login_from_received and not login and not spool.refusal:
-            login = login_in_received(client, spool.header)
+            login = login_in_received(spool.header, client.ident) if client.forwarded else ""
         return Envelope(
             client.address,
             client.helo,

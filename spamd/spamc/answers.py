@@ -7,7 +7,7 @@ from itertools import chain
 from os import EX_DATAERR
 
 from spamd.bayes.score import logit
-from spamd.bayes.verdict import UNCHECKED, Verdict
+from spamd.bayes.verdict import TRUSTED, UNCHECKED, Verdict
 from spamd.engine.decision import Decision
 from spamd.engine.spool import MAX_HEADER_BYTES, Spool
 from spamd.engine.stamp import stated_score
@@ -30,7 +30,7 @@ def success(*fields: str) -> bytes:
 
 def answer(request: Request, spool: Spool, decision: Decision, threshold: float) -> Iterable[bytes]:
     # While the engine only observes, it gives no edits, and the client must hear no verdict.
-    verdict = decision.verdict if decision.edits else UNCHECKED
+    verdict = (TRUSTED if decision.sent_by else decision.verdict) if decision.edits else UNCHECKED
     is_spam = verdict.label == "spam"
     result = f"Spam: {is_spam} ; {stated_score(verdict, threshold):.1f} / {logit(threshold):.1f}"
     if request.command == "CHECK":

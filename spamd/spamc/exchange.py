@@ -9,7 +9,7 @@ from spamd.base.log import log_event, log_problem
 from spamd.base.network import within
 from spamd.engine.connection import Connection, Connections
 from spamd.engine.engine import Engine
-from spamd.engine.envelope import Envelope
+from spamd.engine.envelope import Envelope, login_in_received
 from spamd.engine.journal import log_refusal
 from spamd.engine.reply import STORE_DOWN, Refusal, Reply
 from spamd.engine.spool import Spool
@@ -85,6 +85,8 @@ class Exchange(Connection):
         envelope = Envelope(
             self.address, recipients=users, is_gateway=True, is_question=True, front="forwarded"
         )
+        if self.settings.policy.login_from_received:
+            envelope = envelope._replace(login=login_in_received(spool.header))
         decision = await self.engine.decide(envelope, spool)
         reply = answer(request, spool, decision, self.settings.filter.threshold)
         self.engine.record(envelope, spool, decision)

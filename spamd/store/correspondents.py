@@ -22,7 +22,7 @@ from typing import Literal, NamedTuple
 
 from spamd.message.hosts import site
 from spamd.store.addresses import domain_of
-from spamd.store.interface import Change, Found, Rows, Store, Table
+from spamd.store.interface import ALL, Change, Found, Rows, Store, Table
 from spamd.store.records import parse_state, state_rows
 
 _ROWS = 16_384
@@ -86,6 +86,32 @@ def merge(store: Store, backup: Mapping[Table, Rows]) -> None:
     if salts := salts_in(backup["meta"]):
         _add_salts(store, salts)
         _add_entries(store, backup, salts[0])
+
+
+def forget(store: Store, addresses: Collection[str]) -> set[str]:
+    """Remove canonical addresses and the ids of mail to them. Returns those that were known."""
+    found = store.read({"meta": ["salts"], "correspondents": ALL, "sent": ALL})
+    salts = salts_in(found["meta"])
+    lookup = Lookup(salts, addresses, (), ())
+    # An entry ends with the hash of its address.
+    endings: dict[Table, tuple[bytes, ...]] = {
+        "correspondents": tuple(_place(salt, to)[1] for salt in salts for to in addresses),
+        "sent": tuple(_recipient_hash(salt, to) for salt in salts for to in addresses),
+    }
+
+    def remove(table: Table, now: Found) -> tuple[Change, None]:
+        kept = {
+            key: b"".join(
+                each for each in _entries(table, row) if not each.endswith(endings[table])
+            )
+            for key, row in now[table].items()
+        }
+        return Change(put={table: kept}), None
+
+    for table, hashes in endings.items():
+        keys = [key for key, row in found[table].items() if any(each in row for each in hashes)]
+        store.update({table: keys}, partial(remove, table))
+    return {address for address in addresses if lookup.is_correspondent(found, address)}
 
 
 class Lookup:

@@ -12,7 +12,7 @@ from spamd.base.errors import SpamdError
 
 Table = Literal[
     "meta", "good", "bad", "probability", "fit", "messages", "statements", "people", "sync",
-    "recent", "recent_tokens", "correspondents", "sent", "notes", "lists", "tastes",
+    "recent", "recent_tokens", "correspondents", "sent", "notes", "lists", "tastes", "outgoing",
     "lessons", "marks", "forgotten",
     # This one is not stored, and can only be read by key. Its keys are the names of the tables
     # that have any rows, so a reader can learn cheaply that a table has gone missing.

@@ -87,6 +87,8 @@ class Sighting(msgspec.Struct, frozen=True, array_like=True):
     reply: str = ""
     evidence: SenderEvidence = NOTHING_KNOWN
     outline: Outline = Outline()
+    # For outgoing spam, the login or the machine that sent it.
+    sent_by: str = ""
 
     @property
     def verdict(self) -> Verdict:
@@ -184,7 +186,7 @@ def has_words(fields: Iterable[str], words: Iterable[str]) -> bool:
 
 
 def _searched(seen: Sighting) -> list[str]:
-    addresses = [seen.author, seen.sender, *seen.recipients, seen.client]
+    addresses = [seen.author, seen.sender, *seen.recipients, seen.client, seen.sent_by]
     return [seen.id, seen.queue_id, seen.subject, *addresses]
 
 

@@ -2,6 +2,7 @@
 
 from asyncio import to_thread
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
@@ -19,6 +20,7 @@ from spamd.web.messages import Messages
 from spamd.web.pages.check import Check
 from spamd.web.pages.corrections import Corrections
 from spamd.web.pages.mail import Mail
+from spamd.web.pages.outgoing import resume
 from spamd.web.pages.overview import Overview
 from spamd.web.pages.quarantine import Rejected, Release
 from spamd.web.pages.senders import Senders
@@ -61,6 +63,7 @@ def review_app(settings: Settings, health: HealthProbe, release: Release) -> web
         "/drop": FormHandler(corrections.drop, "Not dropped"),
         "/resolve": FormHandler(corrections.resolve, "Not marked"),
         "/release": FormHandler(rejected.release, "Not released"),
+        "/resume": FormHandler(partial(resume, store), "Not resumed"),
         "/senders": FormHandler(senders.add, "Not listed"),
         "/senders/remove": FormHandler(senders.remove, "Not removed"),
         "/check": FormHandler(check.read, "Not read"),

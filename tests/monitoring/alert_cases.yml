@@ -17,12 +17,13 @@ tests:
       - {series: 'spamd_scored_messages_total{verdict="spam"}', values: 0+1x60}
       - {series: spamd_expected_spam_ratio, values: 0.3x60}
       - {series: spamd_ready, values: 0x60}
+      - {series: spamd_stopped_senders, values: 1x60}
       - {series: spamd_fit_pending, values: 1x60}
       - {series: spamd_fit_age_seconds, values: 3600+60x60}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 1h
-        exp_samples: [{labels: "{}", value: 10}]
+        exp_samples: [{labels: "{}", value: 11}]
   - interval: 1m
     input_series:
       - {series: 'up{job="spamd"}', values: 1x60}
@@ -38,6 +39,7 @@ tests:
       - {series: 'spamd_scored_messages_total{verdict="spam"}', values: 0+50x60}
       - {series: spamd_expected_spam_ratio, values: 0.3x60}
       - {series: spamd_ready, values: 1x60}
+      - {series: spamd_stopped_senders, values: 0x60}
       - {series: spamd_fit_pending, values: 0x60}
       - {series: spamd_fit_age_seconds, values: 90000+60x60}
     promql_expr_test:

@@ -15,6 +15,7 @@ from spamd.base.settings import Settings
 from spamd.base.settings.schema import StoreSettings
 from spamd.daemon.monitor import Monitor
 from spamd.engine.counters import Counters
+from spamd.store.records import FORMAT
 from tests.support.dns import DnsServer, FaultyResolver
 from tests.support.http import fetch
 from tests.support.mail import HAM, SPAM, made_up, message, write_folder
@@ -97,7 +98,7 @@ def test_a_store_that_is_down(serve, watcher, running, tmp_path):
 
 def test_a_store_that_has_lost_a_table_is_down(redis_server):
     """This asks no daemon, because one would soon fit the tables again."""
-    redis_server.client.hset("{spamd}:meta", mapping={"format": 1, "good_length": 5})
+    redis_server.client.hset("{spamd}:meta", mapping={"format": FORMAT, "good_length": 5})
     monitor = Monitor(Settings(store=StoreSettings(url=redis_server.url)), "mx", Counters(1))
     health = asyncio.run(monitor.health())
     assert not health.is_ready

@@ -51,7 +51,7 @@ class Site:
     def behind_postfix(self, page, toml="", main=""):
         return self.start(self.lines(page, MASTER), self.lines(page, TOML) + toml, main)
 
-    def _with_logins(self):
+    def with_logins(self):
         """Dovecot checks the passwords, as at most sites. Returns the lines for main.cf."""
         port = free_port()
         self._running(Dovecot(f"service auth {{\n inet_listener {{\n  port = {port}\n }}\n}}"))
@@ -68,12 +68,12 @@ class Site:
             + self.lines("milter", f"{TOML}, for reports")
             + self.lines("milter", TOML)
             + toml,
-            main + self.lines("milter", f"{MAIN}, for reports") + self._with_logins(),
+            main + self.lines("milter", f"{MAIN}, for reports") + self.with_logins(),
             kind=ConfiguredDaemon,
         )
 
     def with_reports(self, page):
-        main = self.lines("before-queue", f"{MAIN}, for reports") + self._with_logins()
+        main = self.lines("before-queue", f"{MAIN}, for reports") + self.with_logins()
         return self.start(
             self.lines(page, MASTER) + self.lines(page, f"{MASTER}, for reports"),
             self.lines(page, TOML) + self.lines("before-queue", f"{TOML}, for reports"),

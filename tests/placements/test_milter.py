@@ -87,7 +87,7 @@ def test_beside_opendkim_signatures_are_checked_and_made(site, running):
         assert dkim.verify(delivered, dnsfunc=lambda *_, **__: opendkim.record)
 
 
-def test_a_signed_in_user_is_not_filtered_and_may_report(site):
+def test_a_signed_in_user_is_not_tagged_and_may_report(site):
     client = site.as_milter(REJECTING).signed_in()
     assert site.send(SPAM, "someone@example.net", client=client)[0] == 250
     assert site.send(REPORT, "spam@example.org", client=client)[0] == 250

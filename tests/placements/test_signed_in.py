@@ -1,4 +1,4 @@
-"""Postfix's signed-in users go unfiltered and may report. Strangers cannot pass for them."""
+"""Postfix's signed-in users go untagged and may report. Strangers cannot pass for them."""
 
 import pytest
 
@@ -22,7 +22,7 @@ def placed(request, site):
     return site.with_reports(request.param)
 
 
-def test_a_user_sends_anywhere_unfiltered(placed):
+def test_a_user_sends_anywhere_untagged(placed):
     client = placed.signed_in()
     assert placed.send(SPAM, "someone@example.net", client=client, mail=["AUTH=<>"])[0] == 250
     delivered = placed.only_message()
