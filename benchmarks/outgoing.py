@@ -1,14 +1,12 @@
 """Outgoing mail: how soon a stolen login is stopped, and whether an honest one is.
 
-python -m benchmarks.outgoing CORPORA prints the table. Every other message is learned, and the
-rest are sent as the site's own. The way of scoring was chosen on the learned half alone.
+Every other message is learned, and the rest are sent as the site's own. The way of scoring was
+chosen on the learned half alone.
 """
 
 import random
 import re
 import statistics
-import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,7 +18,6 @@ from spamd.message import digest
 from spamd.store.memory import MemoryStore
 from spamd.store.outgoing import Stop, count_spam
 
-_NAMES = ("spamassassin", "chinese", "modern", "recent")
 _RUNS, _LETTERS = 100, 300
 _FIELD = re.compile(rb"(?m)^([!-9;-~]+):.*\n(?:[ \t].*\n)*")
 _OF_CONTENT = b"subject mime-version content-type content-transfer-encoding content-disposition"
@@ -113,12 +110,3 @@ def table(folders: dict[str, Path]) -> Iterator[list[str]]:
                 f"{sum(ham)} of {len(ham):,}",
                 str(sum(out < _LETTERS for out in _runs(ham, 3))),
             ]
-
-
-if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        raise SystemExit("usage: python -m benchmarks.outgoing CORPORA")
-    with tempfile.TemporaryDirectory() as scratch:
-        found = {each: corpora.unpack(Path(sys.argv[1]), each, Path(scratch)) for each in _NAMES}
-        for row in table(found):
-            print("| " + " | ".join(row) + " |", flush=True)
