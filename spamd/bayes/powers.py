@@ -1,67 +1,72 @@
 """Which tokens of a message count towards its score, and how much.
 
 The compound formula takes tokens to be independent, and they are not. So `weighted` raises each
-token's odds to a power. Of the text, only the spammiest few tokens count at all, because a spammer
-can add as much good text as he likes, but cannot leave out his pitch. He can add good links too, so
-the links together can lower a score only a little.
+token's odds to a power. A spammer can add any content that he likes, but cannot leave out his
+pitch. So of all the content, only the spammiest few tokens count.
 """
 
 import math
 from typing import NamedTuple
 
-from spamd.bayes.score import FORMULA
 from spamd.message import Tokens
 
-# The text counts as this multiple of the mean log-odds of its spammiest tokens.
-_TEXT_WEIGHT = 15.0
-# A long letter holds more spammy words by chance, so more of its words go into that mean.
-_LEAST_CHOSEN, _TOKENS_PER_CHOSEN = 10, 40
-_CLUE_WEIGHT = 13.0
+# Content is the words, and these kinds of clue, which come with added text, links, names or files.
+_CONTENT_KINDS = frozenset(
+    """subject-capitals punctuation disguise words link link-text path links name organization
+    file attached unread""".split()
+)
+# The content counts as this multiple of the mean log-odds of its spammiest tokens.
+_CONTENT_WEIGHT = 7.0
+# A long letter holds more spammy words by chance, so more of its tokens go into that mean.
+# Without the upper limit, enough padding would drown any pitch.
+_LEAST_CHOSEN, _TOKENS_PER_CHOSEN, _MOST_CHOSEN = 10, 60, 24
+_HEADER_WEIGHT = 10.0
 # Without this floor, one or two clues would decide a message with almost no header.
 _LEAST_CLUES = 30
-# The links together add no less than this to a score.
-_LINK_FLOOR = -4.0
+# A good subject lowers a score by at most this multiple of what the header does.
+_SUBJECT_TRUST = 5.0
 
 
 class Powers(NamedTuple):
-    """For a list of tokens that has the text first, then the links, and then the other clues."""
+    """For a list of tokens: the subject's clues, then the other content, then the header."""
 
-    text_count: int
-    # This many of the text's tokens have `text_power`, and its other tokens do not count.
+    subject_count: int
+    # This includes the subject.
+    content_count: int
+    # This many of the content's tokens have `chosen_power`.
     chosen_count: int
-    text_power: float
-    clue_power: float
-    link_count: int = 0
+    chosen_power: float
+    header_power: float
 
-    @property
-    def links(self) -> slice:
-        return slice(self.text_count, self.text_count + self.link_count)
-
-    def link_power(self, link_sum: float) -> float:
-        """The power of links whose log-odds add up to `link_sum`."""
-        if self.clue_power * link_sum < _LINK_FLOOR:
-            return _LINK_FLOOR / link_sum
-        return self.clue_power
+    def score(self, chosen: float, subject: float, header: float) -> float:
+        """Each argument is a sum of log-odds."""
+        credit = subject_credit(subject, header)
+        return self.chosen_power * chosen + self.header_power * (header + credit)
 
 
-def arrange(tokens: Tokens, formula: int = FORMULA) -> tuple[list[str], Powers]:
+def subject_credit(subject: float, header: float) -> float:
+    """What the subject's log-odds add to the header's. It is never positive.
+
+    A good subject is what saves a message that quotes a spam. But a spammer can copy one, so it
+    is believed only as far as the header also speaks for the message.
+    """
+    return min(max(subject, _SUBJECT_TRUST * header), 0)
+
+
+def arrange(tokens: Tokens) -> tuple[list[str], Powers]:
     """A message's distinct tokens in the order that `Powers` expects, and their powers."""
-    if formula == 1:
-        # Tables of the first release were fitted to one power for all tokens.
-        every = tokens.distinct()
-        return every, Powers(0, 0, 0, 36 / math.pow(max(len(every), 150), 2 / 3))
-    text, links, clues = list(tokens.words), [], []
+    subject, content, header = [], list(tokens.words), []
     for clue in tokens.clues:
-        if ":" in clue and not clue.startswith(("link:", "path:", "punctuation:")):
-            clues.append(clue)
-        elif clue.startswith(("link:", "path:")):
-            links.append(clue)
+        kind, colon, _ = clue.partition(":")
+        # A clue with no prefix is a disguised word.
+        if kind in _CONTENT_KINDS or not colon:
+            content.append(clue)
+        elif kind == "subject":
+            subject.append(clue)
         else:
-            # Punctuation comes with any added text. A clue with no prefix is a disguised word.
-            text.append(clue)
-    wanted = _LEAST_CHOSEN + len(text) // _TOKENS_PER_CHOSEN
-    # Links are not counted here, or adding them would weaken the header.
-    clue_power = _CLUE_WEIGHT / math.sqrt(max(len(clues), _LEAST_CLUES))
-    chosen_count = min(wanted, len(text))
-    powers = Powers(len(text), chosen_count, _TEXT_WEIGHT / wanted, clue_power, len(links))
-    return text + links + clues, powers
+            header.append(clue)
+    count = len(subject) + len(content)
+    wanted = min(_LEAST_CHOSEN + count // _TOKENS_PER_CHOSEN, _MOST_CHOSEN)
+    header_power = _HEADER_WEIGHT / math.sqrt(max(len(header), _LEAST_CLUES))
+    powers = Powers(len(subject), count, min(wanted, count), _CONTENT_WEIGHT / wanted, header_power)
+    return subject + content + header, powers

@@ -14,8 +14,8 @@ Method = Literal["weighted", "classic"]
 
 METHODS: tuple[Method, ...] = ("weighted", "classic")
 DEFAULT_METHOD: Method = "weighted"
-# The version of the formula that reads `weighted` tables. A store records the one that fitted it.
-FORMULA = 2
+# The version of the formula that reads `weighted` tables. Raising it makes a fit due.
+FORMULA = 3
 
 
 def logit(probability: float) -> float:

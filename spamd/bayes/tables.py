@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from spamd.bayes.score import FORMULA, Label
+from spamd.bayes.score import Label
 from spamd.message import Tokens
 
 # Bounds the store however varied the mail is. The tokens with least weight are left out.
@@ -26,7 +26,6 @@ class Sizes(NamedTuple):
     spam: int
     good_length: int = 0
     bad_length: int = 0
-    formula: int = FORMULA
 
 
 @dataclass(slots=True)

@@ -19,7 +19,7 @@ from spamd.bayes.score import Label
 from spamd.bayes.tables import MAX_TOKENS, Example, Fit, Sizes, Tables
 
 # Ham is pushed further than spam, because losing it costs more.
-HAM_MARGIN, SPAM_MARGIN = 22.0, 12.0
+HAM_MARGIN, SPAM_MARGIN = 26.0, 12.0
 # New mail leans towards the class that was seen more, and that is only an accident of which
 # folders were at hand. So the margins lean the other way, by these multiples of log(spam / ham).
 _HAM_LEAN, _SPAM_LEAN = 2.4, 1.05
@@ -32,6 +32,7 @@ MAX_WEIGHT = 100.0
 # A wrong label would be learned hardest of all, so a suspected one gets little weight in each pass.
 _MAX_SUSPECTED_WEIGHT = 0.08
 _CLOSE_ENOUGH = 0.01
+_MAX_STEPS = 30
 # The second pass restores the messages that later ones have pushed back.
 _PASSES = 2
 _FOLDS = 3
@@ -91,7 +92,9 @@ def _cross_validate(rows: list[_Row], token_count: int) -> tuple[Flags, Flags, d
             others = _chosen(rows, (folds != fold) & ~doubted, suspected)
             # One pass is enough here, and a second would learn the wrong labels harder.
             *_, log_odds = _weigh(others, token_count, 1)
-            scores[fold::_FOLDS] = [_score(log_odds, row) for row in rows[fold::_FOLDS]]
+            scores[fold::_FOLDS] = [
+                _score(log_odds.take(row.numbers), row.powers) for row in rows[fold::_FOLDS]
+            ]
         doubted, suspected = (flags & ~certain for flags in doubt(scores, is_spam, doubted))
         if not doubted.any():
             break
@@ -104,15 +107,19 @@ def _chosen(rows: list[_Row], wanted: Flags, suspected: Flags) -> list[_Row]:
     return [row._replace(suspected=True) if is_suspected else row for row, is_suspected in pairs]
 
 
-def _score(log_odds: Floats, row: _Row) -> float:
-    """As `Reading.learned`, on arrays."""
-    text_count, chosen_count, text_power, clue_power, link_count = row.powers
-    values = log_odds.take(row.numbers)
-    values[:text_count].sort()
-    text = float(values[text_count - chosen_count : text_count].sum())
-    links = float(values[row.powers.links].sum()) if link_count else 0.0
-    clues = float(values[text_count + link_count :].sum())
-    return text_power * text + row.powers.link_power(links) * links + clue_power * clues
+def _score(log_odds: Floats, powers: Powers) -> float:
+    """As `Reading.learned`, on an array, which it reorders."""
+    subject_count, content_count, chosen_count, _, _ = powers
+    subject, header = _sum(log_odds[:subject_count]), _sum(log_odds[content_count:])
+    log_odds[:content_count].sort()
+    return powers.score(
+        _sum(log_odds[content_count - chosen_count : content_count]), subject, header
+    )
+
+
+def _sum(few: Floats) -> float:
+    # This is quicker than NumPy's sum for the few dozen values that a part has.
+    return float(sum(few.tolist()))
 
 
 def _weigh(rows: list[_Row], token_count: int, passes: int) -> tuple[Floats, Floats, Floats]:
@@ -126,9 +133,10 @@ def _weigh(rows: list[_Row], token_count: int, passes: int) -> tuple[Floats, Flo
     for row in rows * passes:
         spam_goal = SPAM_MARK_MARGIN_IN_FIT if row.marked else spam_margin
         goal = spam_goal if row.is_spam else -ham_margin
-        if _shortfall(_score(log_odds, row), goal) > _CLOSE_ENOUGH:
+        shortfall = _shortfall(log_odds.take(row.numbers), row.powers, goal)
+        if shortfall > _CLOSE_ENOUGH:
             at = row.numbers.astype(np.intp)
-            weight = _least_weight(good[at], bad[at], row.powers, goal)
+            weight = _least_weight(good[at], bad[at], row.powers, goal, shortfall)
             most = _MAX_SUSPECTED_WEIGHT if row.suspected else MAX_WEIGHT
             (bad if row.is_spam else good)[at] += min(weight, most)
             log_odds[at] = np.log((bad[at] + 1) / (good[at] + 1))
@@ -137,48 +145,47 @@ def _weigh(rows: list[_Row], token_count: int, passes: int) -> tuple[Floats, Flo
 
 def learn(known: Tables, example: Example, sizes: Sizes) -> Tables:
     """The entries that one more example changes."""
-    tokens, powers = arrange(example.tokens, sizes.formula)
+    tokens, powers = arrange(example.tokens)
     good = np.array([known.good.get(token, 0.0) for token in tokens])
     bad = np.array([known.bad.get(token, 0.0) for token in tokens])
     if example.label == "ham":
         own, goal = good, -margin("ham", sizes)
     else:
         own, goal = bad, SPAM_MARK_MARGIN if example.marked else margin("spam", sizes)
-    weight = _least_weight(good, bad, powers, goal) if tokens else 0.0
-    if not weight:
+    shortfall = _shortfall(np.log((bad + 1) / (good + 1)), powers, goal)
+    if shortfall <= _CLOSE_ENOUGH:
         return Tables()
-    own += weight
+    own += _least_weight(good, bad, powers, goal, shortfall)
     return _entries(tokens, good, bad)
 
 
-def _shortfall(score: float, goal: float) -> float:
+def _shortfall(log_odds: Floats, powers: Powers, goal: float) -> float:
+    score = _score(log_odds, powers)
     return goal - score if goal > 0 else score - goal
 
 
-def _least_weight(good: Floats, bad: Floats, powers: Powers, goal: float) -> float:
+def _least_weight(
+    good: Floats, bad: Floats, powers: Powers, goal: float, shortfall: float
+) -> float:
     """What to add to `bad` for a positive goal, or to `good` for a negative one.
 
-    This is Newton's method. The powers change with the weight, so each step works them out anew.
-    It can pass the goal where the weight lifts a spam's links off their floor, which does no harm.
+    This is the secant method. The score has bends, so a guess outside the known bounds is replaced
+    by their middle.
     """
-    text_count, chosen_count, text_power, clue_power, _ = powers
-    links = powers.links
     good, bad = good + 1, bad + 1
-    own = bad if goal > 0 else good
-    each = np.full(len(own), clue_power)
-    weight = 0.0
-    while weight < MAX_WEIGHT:
-        log_odds = np.log(bad / good)
-        each[:text_count] = 0
-        each[log_odds[:text_count].argsort(kind="stable")[text_count - chosen_count :]] = text_power
-        each[links] = powers.link_power(float(log_odds[links].sum()))
-        shortfall = _shortfall(float((each * log_odds).sum()), goal)
-        if shortfall < _CLOSE_ENOUGH:
-            return weight
-        step = shortfall / float((each / own).sum())
-        own += step
-        weight += step
-    return MAX_WEIGHT
+    low, high = 0.0, math.inf
+    last_weight, weight = 0.0, min(shortfall / 100, MAX_WEIGHT)
+    for _ in range(_MAX_STEPS):
+        odds = (bad + weight) / good if goal > 0 else bad / (good + weight)
+        last_shortfall, shortfall = shortfall, _shortfall(np.log(odds), powers, goal)
+        low, high = (weight, high) if shortfall > 0 else (low, weight)
+        if abs(shortfall) < _CLOSE_ENOUGH or low == MAX_WEIGHT:
+            break
+        gain = last_shortfall - shortfall
+        guess = weight + shortfall * (weight - last_weight) / gain if gain else math.inf
+        last_weight = weight
+        weight = min(guess if low < guess < high else (low + high) / 2, MAX_WEIGHT)
+    return weight
 
 
 def _entries(tokens: list[str], good: Floats, bad: Floats) -> Tables:

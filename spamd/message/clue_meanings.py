@@ -19,6 +19,7 @@ _MEANINGS = {
     "subject:": "The subject has “{}”.",
     "from:@": "The author's address is at {}.",
     "from:.": "The author's domain ends in .{}.",
+    "name:": "The display name in From or Reply-To has “{}”.",
     "from-shape:": f"The From field starts with text of this form. {_SHAPE}",
     "to-shape:": f"The To field starts with text of this form. {_SHAPE}",
     "reply-to-shape:": f"The Reply-To field starts with text of this form. {_SHAPE}",

@@ -6,6 +6,7 @@ from itertools import pairwise
 from string import ascii_lowercase, ascii_uppercase, digits
 
 from spamd.message import headers
+from spamd.message.addresses import mailboxes
 from spamd.message.headers import Field
 from spamd.message.hosts import site, with_parent
 from spamd.message.words import normalise, words
@@ -47,7 +48,9 @@ def header_clues(fields: list[Field]) -> list[str]:
     for name, value in written:
         if name in ("from", "to", "reply-to"):
             clues.append(f"{name}-shape:{_shape(value.partition(b'@')[0])[:20]}")
-        if name in WORD_FIELDS:
+        if name in ("from", "reply-to"):
+            clues += _author_clues(name, value[:2000])
+        elif name in WORD_FIELDS:
             clues += _word_clues(name, value[:300])
         elif name == "date":
             clues.append(f"date:{_shape(value)}")
@@ -79,7 +82,19 @@ def _order_clues(names: tuple[str, ...]) -> list[str]:
 
 @lru_cache(maxsize=2048)
 def _word_clues(name: str, value: bytes) -> list[str]:
-    return [f"{name}:{word}" for word in words(normalise(headers.as_text(value)))[:40]]
+    return _prefixed(name, headers.as_text(value))
+
+
+@lru_cache(maxsize=2048)
+def _author_clues(name: str, value: bytes) -> list[str]:
+    """Anyone can use any display name, so its words are kept apart from those of the address."""
+    found = mailboxes(value)
+    address = " ".join([box.address for box in found[:1]])
+    return _prefixed(name, address) + _prefixed("name", " ".join([box.name for box in found]))
+
+
+def _prefixed(prefix: str, text: str) -> list[str]:
+    return [f"{prefix}:{word}" for word in words(normalise(text))[:40]]
 
 
 @lru_cache(maxsize=2048)

@@ -1,4 +1,5 @@
 import math
+import random
 
 import pytest
 
@@ -16,9 +17,9 @@ def example(label, clues=(), marked=False, **words):
     return Example(Tokens(words, list(clues)), label, marked)
 
 
-def score(tables, tokens, formula=2):
+def score(tables, tokens):
     log_odds = {token: logit(tables.probability.get(token, 0.5)) for token in tokens.distinct()}
-    return read("weighted", tokens, log_odds, formula=formula).score
+    return read("weighted", tokens, log_odds).score
 
 
 def classic_score(probability, count):
@@ -70,8 +71,8 @@ def test_weighted_adds_the_least_weight_that_reaches_the_margin():
     tokens = [f"from:{n}" for n in range(100)]
     tables = Tables()
     tables.update(weighted.learn(tables, example("spam", tokens), EVEN))
-    # From empty tables, 100 clues · 13 / √100 · log(1 + w) = margin.
-    weight = math.expm1(weighted.SPAM_MARGIN / 130)
+    # From empty tables, 100 clues · 10 / √100 · log(1 + w) = margin.
+    weight = math.expm1(weighted.SPAM_MARGIN / 100)
     assert tables.bad["from:0"] == pytest.approx(weight, rel=0.01)
     assert tables.probability["from:0"] == pytest.approx((weight + 1) / (weight + 2), rel=0.01)
     assert weighted.learn(tables, example("spam", tokens), EVEN) == Tables()
@@ -86,8 +87,7 @@ def test_weighted_adds_the_least_weight_that_reaches_the_margin():
         ("spam", True, weighted.SPAM_MARK_MARGIN),
     ],
 )
-@pytest.mark.parametrize("formula", [1, 2])
-def test_weighted_margins(label, marked, goal, formula):
+def test_weighted_margins(label, marked, goal):
     def mail(label, start, end, marked=False):
         numbers = range(start, end)
         return example(
@@ -96,8 +96,8 @@ def test_weighted_margins(label, marked, goal, formula):
 
     tables = weighted.fit([mail("ham", 0, 20), mail("spam", 10, 30)]).tables
     new = mail(label, 0, 60, marked)
-    tables.update(weighted.learn(tables, new, EVEN._replace(formula=formula)))
-    assert score(tables, new.tokens, formula) == pytest.approx(goal, abs=0.02)
+    tables.update(weighted.learn(tables, new, EVEN))
+    assert score(tables, new.tokens) == pytest.approx(goal, abs=0.02)
 
 
 def test_margins_lean_against_the_commoner_class_within_bounds():
@@ -123,37 +123,67 @@ def test_the_lightest_tokens_give_way_when_the_tables_are_full(method, monkeypat
     assert tables.probability.keys() == {"a", "b"}
 
 
+def read_with(log_odds):
+    words = {token: 1 for token in log_odds if ":" not in token}
+    return read("weighted", Tokens(words, [t for t in log_odds if t not in words]), log_odds)
+
+
 def test_a_score_worked_out_by_hand():
-    words = {f"w{n}": n / 10 - 3 for n in range(39)}
-    log_odds = words | {"punctuation:!!!": 2, "from:anne": -1, "link:example.com": 0.25}
-    tokens = Tokens(dict.fromkeys(words, 1), ["from:anne", "punctuation:!!!", "link:example.com"])
-    reading = read("weighted", tokens, log_odds)
-    # Of 40 tokens of text, 11 count: the punctuation, and the words from 0.8 down to -0.1.
-    assert reading.score == pytest.approx(15 * (2 + 3.5) / 11 + 13 / math.sqrt(30) * -0.75)
+    words = {f"w{n}": n / 10 - 5 for n in range(57)}
+    log_odds = words | {"link:a.example": 2, "subject:win": 1, "subject:re": -3, "from:anne": -1}
+    reading = read_with(log_odds)
+    # Of 60 tokens of content, 11 count: the link, "win", and the words from 0.6 down to -0.2.
+    assert reading.score == pytest.approx(7 * (2 + 1 + 1.8) / 11 + 10 / math.sqrt(30) * (-1 - 2))
     pushes = dict(reading.pushes())
     assert pushes.keys() == log_odds.keys()
-    assert sum(pushes.values()) == pytest.approx(reading.score)
-    assert (pushes["w28"], pushes["w29"]) == (0, pytest.approx(-0.1 * 15 / 11))
+    assert (pushes["w47"], pushes["w48"]) == (0, pytest.approx(-0.2 * 7 / 11))
 
 
-@pytest.mark.parametrize("count", [2, 200])
-def test_good_links_lower_a_score_by_four_at_most_and_leave_the_header_its_power(count):
-    links = {f"{kind}:{n}": -2.0 for kind in ("link", "path") for n in range(count)}
-    log_odds = links | {"link:bad.example": 1.0, "from:anne": 4.0}
-    reading = read("weighted", Tokens({}, list(log_odds)), log_odds)
-    assert reading.score == pytest.approx(4 * 13 / math.sqrt(30) - 4)
-    pushes = dict(reading.pushes())
-    assert sum(pushes.values()) == pytest.approx(reading.score)
-    assert pushes["link:bad.example"] == pytest.approx(-pushes["link:0"] / 2)
+@pytest.mark.parametrize("kind", ["", "link:", "path:", "subject:", "name:", "file:", "unread:"])
+@pytest.mark.parametrize("count", [15, 5000])
+def test_good_content_that_is_added_to_a_spam_gains_nothing(kind, count):
+    spam = {f"pitch{n}": 1.0 for n in range(30)} | {"from:stranger": 0.1}
+    padding = {f"{kind}{n}": -3.0 for n in range(count)}
+    assert read_with(spam | padding).score == pytest.approx(read_with(spam).score)
+
+
+@pytest.mark.parametrize(
+    ("header", "subject", "credit"), [(-2, -3, -3), (-2, -30, -10), (-2, 3, 0), (2, -30, 0)]
+)
+def test_a_good_subject_counts_only_as_far_as_the_header_agrees(header, subject, credit):
+    rest = {f"w{n}": 4.0 for n in range(10)} | {"from:anne": header}
+    gain = read_with(rest | {"subject:re": subject}).score - read_with(rest).score
+    assert gain == pytest.approx(credit * 10 / math.sqrt(30))
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_any_message_is_learned_to_its_margin_and_its_pushes_add_up(seed):
+    chance = random.Random(seed)
+    clues = [f"{k}:{n}" for k in ("subject", "link", "from") for n in range(chance.randint(5, 40))]
+    words = {f"w{n}": 1 for n in range(chance.randrange(300))}
+    new = example(chance.choice(["ham", "spam"]), clues, **words)
+    tables = Tables(*({t: chance.expovariate(2) for t in new.tokens.distinct()} for _ in "gb"))
+    log_odds = {t: math.log((tables.bad[t] + 1) / (tables.good[t] + 1)) for t in tables.good}
+    reading = read("weighted", new.tokens, log_odds)
+    assert sum(push for _, push in reading.pushes()) == pytest.approx(reading.score)
+    changed = weighted.learn(tables, new, EVEN)
+    if new.label == "ham":
+        goal = min(reading.score, -weighted.HAM_MARGIN)
+    else:
+        goal = max(reading.score, weighted.SPAM_MARGIN)
+    after = score(changed, new.tokens) if changed.probability else reading.score
+    assert after == pytest.approx(goal, abs=0.02)
 
 
 def test_a_newsletter_full_of_links_is_learned_to_the_margin():
-    letter = example("ham", ["from:news", *(f"path:{n}" for n in range(300))], offer=1)
+    letter = example(
+        "ham", ["from:news", "list-id:news", *(f"path:{n}" for n in range(300))], offer=1
+    )
     for tables in (weighted.learn(Tables(), letter, Sizes(1, 0)), weighted.fit([letter]).tables):
         goal = -weighted.margin("ham", Sizes(1, 0))
         assert score(tables, letter.tokens) == pytest.approx(goal, abs=0.02)
 
 
-def test_words_that_were_disguised_are_text_so_they_cannot_pad_the_clues():
+def test_words_that_were_disguised_are_content_so_they_cannot_pad_the_header():
     names, powers = arrange(Tokens({"hello": 1}, ["disguise:look-alikes", "meeting"]))
-    assert names[: powers.text_count] == ["hello", "meeting"]
+    assert names[: powers.content_count] == ["hello", "disguise:look-alikes", "meeting"]

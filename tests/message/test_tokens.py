@@ -172,7 +172,7 @@ def test_headers_links_and_structure_give_clues():
         b"Content-Type: application/zip\nContent-Disposition: inline; filename*=utf-8''b.ZIP\n\n",
     )
     clues = set(digest(raw).tokens.clues)
-    assert {"subject:win", "from:prize", "relay:192.0.2", "dkim:example.com"} <= clues
+    assert {"subject:win", "name:prize", "relay:192.0.2", "dkim:example.com"} <= clues
     assert {"link:go.example.net", "link:example.net", "file:zip"} <= clues
 
 
