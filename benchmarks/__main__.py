@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks import (
     accuracy,
+    attachments,
     classifiers,
     corpora,
     labels,
@@ -18,6 +19,7 @@ from benchmarks import (
     replay,
     speed,
     throughput,
+    twins,
     users,
 )
 from tests.support.processes import program
@@ -31,7 +33,10 @@ _MAKERS = {
     "labels": labels.table,
     "draws": labels.draws_table,
     "users": users.table,
+    "sender-rules": lambda folders, _: users.rules_table(folders),
     "marks": lambda folders, _: marks.table(folders),
+    "twins": lambda folders, _: twins.table(folders),
+    "attachments": lambda _, scratch: attachments.table(scratch),
     "replay": replay.table,
     "throughput": throughput.table,
 }

@@ -7,19 +7,23 @@ from itertools import chain, compress, repeat
 from operator import is_
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from spamd.base.settings.schema import FilterSettings
 from spamd.bayes.reading import Reading, read
 from spamd.bayes.score import Label, logit, tokens_read
 from spamd.bayes.sender import SenderEvidence
-from spamd.bayes.signs import in_content_alone
+from spamd.bayes.signs import SIGNS, as_evidence, in_content_alone
 from spamd.bayes.verdict import Verdict
 from spamd.message import Digest, Tokens
 from spamd.store import ALL, Found, Store, Wanted
-from spamd.store.marks import deciding_mark, rule_on_marks
+from spamd.store.marks import deciding_mark, read_marks, rule_on_marks
 from spamd.store.records import SCORING_TABLES, State, decode_tables, parse_state, require_tables
-from spamd.store.statements import Statement
+from spamd.store.statements import Dossier, Statement
+from spamd.store.twins import Twins, read_originals, wanted_for
 
 _MAX_CACHED_TOKENS = 200_000
+_TWIN = SIGNS["twin"].token
 
 
 class Evidence(NamedTuple):
@@ -42,6 +46,8 @@ class Explanation:
     token_count: int
     # The known tokens, strongest first.
     evidence: list[Evidence]
+    # The marked spam of which this is a near twin, if any, by identity.
+    twin_of: dict[str, Dossier]
 
 
 class Stored(NamedTuple):
@@ -50,6 +56,7 @@ class Stored(NamedTuple):
     state: State
     log_odds: dict[str, float]
     rows: Found
+    twins: Twins
 
 
 def still_needed(state: State, settings: FilterSettings) -> str:
@@ -69,6 +76,7 @@ class Filter:
         self._state = State()
         # Log-odds under the state's generation; 0 for a token that the tables lack.
         self._cache: dict[str, float] = {}
+        self._twins = Twins({})
 
     def judge(
         self,
@@ -94,10 +102,12 @@ class Filter:
 
         Without `senders`, only the signs in a message's own content count.
         """
-        state, log_odds, rows = stored
+        state, log_odds, rows, twins = stored
         return [
             self._verdict(
-                self._reading(state, digest.tokens, log_odds, sender),
+                self._reading(
+                    state, digest.tokens, log_odds, sender, twins.find(digest, sender, rows["fit"])
+                ),
                 state,
                 self._mark(state, rows, digest, to),
             )
@@ -115,6 +125,7 @@ class Filter:
             {
                 "meta": ALL,
                 "statements": [digest.identity],
+                "fit": wanted_for([digest], None),
                 "good": every,
                 "bad": every,
                 "probability": every,
@@ -125,7 +136,9 @@ class Filter:
         require_tables(self._store, state, rows["present"])
         mark = self._mark(state, rows, digest, ())
         log_odds = {token: logit(known.probability.get(token, 0.5)) for token in every}
-        reading = self._reading(state, digest.tokens, log_odds, sender or self._in_content(digest))
+        sender, twins = sender or self._in_content(digest), Twins(read_originals(rows["fit"]))
+        key = twins.find(digest, sender, rows["fit"])
+        reading = self._reading(state, digest.tokens, log_odds, sender, key)
         evidence = [
             Evidence(token, known.good.get(token, 0), known.bad.get(token, 0), p, push)
             for token, push in reading.pushes()
@@ -137,7 +150,10 @@ class Filter:
         ]
         evidence.sort(key=lambda e: (-abs(e.push), e.token))
         token_count = len(tokens_read(state.fitted_method, digest.tokens)) + len(reading.signs)
-        return Explanation(self._verdict(reading, state, mark), state, mark, token_count, evidence)
+        counted = [key for sign in reading.signs if key and sign.token == _TWIN]
+        twin_of = {key: each for key, (each, _) in read_marks(self._store, counted).items()}
+        verdict = self._verdict(reading, state, mark)
+        return Explanation(verdict, state, mark, token_count, evidence, twin_of)
 
     def _mark(
         self, state: State, rows: Found, digest: Digest, recipients: Sequence[str]
@@ -164,6 +180,7 @@ class Filter:
                     "statements": [d.identity for d in digests],
                     "probability": missing,
                     "present": ["probability"],
+                    "fit": wanted_for(digests, self._twins if self._cache else None),
                     **more,
                 }
             )
@@ -175,17 +192,30 @@ class Filter:
             if not stale:
                 break
             self._cache.clear()
+        if not self._cache:
+            self._twins = Twins(read_originals(rows["fit"]))
         missing.update({token: logit(float(p)) for token, p in rows["probability"].items()})
         self._cache.update(missing)
         log_odds: dict[str, Any] = dict(zip(tokens, cached, strict=True))
         log_odds.update(missing)
-        return Stored(state, log_odds, rows)
+        return Stored(state, log_odds, rows, self._twins)
 
     def _reading(
-        self, state: State, tokens: Tokens, log_odds: Mapping[str, float], sender: SenderEvidence
+        self,
+        state: State,
+        tokens: Tokens,
+        log_odds: Mapping[str, float],
+        sender: SenderEvidence,
+        twin_of: str | None,
     ) -> Reading:
         if state.fitted_method == "classic":
             return read("classic", tokens, log_odds)
+        if sender.signs or twin_of:
+            # The record of an earlier verdict may have the sign of a mark that was undone since.
+            signs = [sign for sign in sender.signs if sign.token != _TWIN]
+            if twin_of and not still_needed(state, self._settings):
+                signs += as_evidence({"twin": ""}, self._settings.threshold).signs
+            sender = replace(sender, signs=tuple(signs))
         if sender.signs and still_needed(state, self._settings):
             # Signs can make a message spam before the filter is ready. Until then, the learned
             # tokens are not reliable, so they are left out.

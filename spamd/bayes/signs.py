@@ -23,6 +23,7 @@ _DECISIVE = {
     "look-alike": (0.999, "{}."),
     "protected-name": (0.999, "It bears our name {}."),
     "reply": (0.001, "It answers a message that one of our users sent."),
+    "twin": (0.999, "Its text is nearly that of a message that was marked as spam."),
 }
 _WEIGHED = {
     "thread": (0.0001, "It refers to a message that one of our users sent to someone else."),

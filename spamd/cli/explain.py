@@ -59,6 +59,11 @@ def explain(app: App, path: str | None, verdict_id: str | None, top: int) -> Non
     if sender and sender.forwarder:
         show(f"It came through {sender.forwarder}. If that is a list or forwarder that you trust:")
         show(f"  spamd senders allow via:{sender.forwarder}")
+    for spam in why.twin_of.values():
+        show(
+            f"twin of: {spam.subject}, from {spam.sender},"
+            f" marked by {spam.marks[-1].by} at {local_time(spam.marks[-1].at)}"
+        )
     show(f"tokens:  {len(why.evidence)} known of {why.token_count}, {why.state.fitted_method}")
     for clue in message.tokens.clues:
         if clue.startswith("unread:"):

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
 
+from msgspec.structs import replace
+
 from spamd.base.log import log_crash, log_problem
 from spamd.base.settings import Settings
 from spamd.bayes.sender import NOTHING_KNOWN, SenderEvidence
@@ -97,8 +99,8 @@ class Lookup:
         found = list(map(weigh, cases, answers, repeat(self._threshold)))
         recipients = [case.route.recipients for case in cases]
         verdicts = self._filter.verdicts(stored, digests, found, recipients)
-        # The classic method uses no signs, so none must be recorded for it.
+        # The signs that counted are recorded. The classic method uses none.
         return [
-            (verdict, sender if verdict.signs else NOTHING_KNOWN)
+            (verdict, replace(sender, signs=verdict.signs) if verdict.signs else NOTHING_KNOWN)
             for verdict, sender in zip(verdicts, found, strict=True)
         ]

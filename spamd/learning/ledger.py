@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from spamd.bayes.tables import Example
+from spamd.learning import originals
 from spamd.learning.correction import correction
 from spamd.learning.schedule import is_small
 from spamd.learning.training_set import TrainingSet
@@ -93,6 +94,8 @@ def follow(
         change.put |= correction(store, example, was[key].label, after.site.several_users)
         if not (urgent or (was[key].marked and is_small(state))):
             moved.remove(key)
+    if marked := {key: now[key] for key in keys if was[key].marked or now[key].marked}:
+        originals.follow(store, change, after, marked)
     counts = Counter({name: getattr(state, name) for name in count([])})
     counts.update(count(now.values()))
     counts.subtract(count(was.values()))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from spamd.base.text import printable
 from spamd.bayes.score import Label
 from spamd.message import TOKENISER_VERSION, Digest, Tokens
-from spamd.message.addresses import mailboxes
+from spamd.store.marks import author_of
 from spamd.store.records import pack_tokens
 from spamd.store.statements import Dossier, Kind, Message, Statement
 
@@ -31,21 +31,13 @@ def make_lesson(digest: Digest, said: Statement, stored_at: float | None = None)
     delivered_at = delivery_time(digest.received_at, stored_at, time.time())
     return Lesson(
         Message(pack_tokens(digest.tokens), TOKENISER_VERSION, delivered_at, digest.appearance),
-        Dossier(digest.subject, digest.sender, _author(digest), (said,)),
+        Dossier(digest.subject, digest.sender, author_of(digest), (said,)),
     )
 
 
 def filed(label: Label, folder: str, owner: str = "", kind: Kind = "folder") -> Statement:
     """A folder with no known owner is the operator's."""
     return Statement(kind, label, printable(owner), not owner, printable(folder))
-
-
-def _author(digest: Digest) -> str:
-    if digest.facts.header:
-        return "".join(digest.facts.authors[:1])
-    # The record of a verdict has only the decoded From field. Its name may now look like an
-    # address, but the real one comes last.
-    return "".join(each.address for each in mailboxes(digest.sender.encode())[-1:])
 
 
 def delivery_time(received_at: float | None, stored_at: float | None, now: float) -> float:

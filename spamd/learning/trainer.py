@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 
 from spamd.base.settings.schema import TrainingSettings
 from spamd.bayes.score import FORMULA, Method
-from spamd.learning import fitting, ledger
+from spamd.learning import fitting, ledger, originals
 from spamd.learning.lessons import Lesson, gather
 from spamd.learning.schedule import fit_is_due, survey
 from spamd.learning.training_set import TrainingSet
@@ -143,6 +143,7 @@ class Trainer:
         counts, learned = count(rulings.values()), fitting.learned(after, rulings)
         rows = encode_tables(tables)
         rows["fit"] = findings.rows() | sender_rows(after.site.senders)
+        rows["fit"] |= originals.fitted_rows(after, rulings, findings.doubts)
         meta = state_rows(
             **counts,
             method=method,

@@ -22,6 +22,7 @@ from spamd.message.limits import (
 )
 from spamd.message.links import distinct_hosts, find_links
 from spamd.message.reading import UNREAD, Reading
+from spamd.message.sketch import Sketch, sketch
 from spamd.message.words import cut, normalise, words
 
 # Raise this when the same message would get other tokens. Stored tokens stay in use.
@@ -34,6 +35,8 @@ class Tokens(msgspec.Struct, frozen=True, array_like=True, gc=False):
     # Header, link and structure tokens, which only the weighted method reads. They have a prefix
     # and a colon, so that none can be typed into a body.
     clues: list[str]
+    # This is empty in the records of formats 1 and 2.
+    sketch: Sketch = Sketch()
 
     def distinct(self) -> list[str]:
         return [*self.words, *self.clues]
@@ -87,7 +90,19 @@ def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Token
     # Tokens end up in terminals and line-based output.
     if not "".join(clues).isprintable():
         clues = [clue for clue in clues if clue.isprintable()]
-    return Tokens(kept, clues), hosts
+    sketched = Sketch()
+    with reading.step("the sketch"):
+        sketched = _sketch(fields, subject_text, text, reading)
+    return Tokens(kept, clues, sketched), hosts
+
+
+def _sketch(fields: list[Field], subject: str, text: str, reading: Reading) -> Sketch:
+    values = headers.first_values(fields)
+    if "message/rfc822" in reading.formats:
+        # An attached message is someone else's text.
+        text = normalise("".join(reading.texts[:1]))
+    is_in_thread = "in-reply-to" in values or "references" in values
+    return sketch(text, subject, _site(values.get("from", b"")), is_in_thread)
 
 
 def _most_words(counts: Counter[str], subject: str, reading: Reading) -> dict[str, int]:

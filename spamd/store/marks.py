@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from spamd.bayes.score import Label
 from spamd.message import Digest
+from spamd.message.addresses import mailboxes
 from spamd.store.interface import ALL, Rows, Store
 from spamd.store.records import State, decode, encode, parse_state, unpack_tokens
 from spamd.store.rulings import Reception, Ruling, Site, decide
@@ -36,6 +37,14 @@ def read_site(store: Store, state: State, dossiers: Iterable[Dossier]) -> Site:
     found = decode(store.read({"fit": keys})["fit"], Reception) if keys else {}
     senders = {key.removeprefix(_SENDER): got for key, got in found.items()}
     return Site(state.several_users, state.user, senders)
+
+
+def author_of(digest: Digest) -> str:
+    if digest.facts.header:
+        return "".join(digest.facts.authors[:1])
+    # The record of a verdict has only the decoded From field. Its name may now look like an
+    # address, but the real one comes last.
+    return "".join(each.address for each in mailboxes(digest.sender.encode())[-1:])
 
 
 def sender_key(address: str) -> str:

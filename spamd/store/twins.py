@@ -1,0 +1,121 @@
+"""The newest marked messages, and which of them a new message is a near twin of. No I/O."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+
+import msgspec
+
+from spamd.bayes.score import Label
+from spamd.bayes.sender import SenderEvidence
+from spamd.message import Digest, Tokens
+from spamd.message.sketch import as_numbers
+from spamd.store.interface import Rows
+from spamd.store.marks import author_of, sender_key
+from spamd.store.records import Record, decode, encode
+from spamd.store.rulings import Reception
+
+# Rows of the fit table: the originals, and the pieces that several good messages have.
+ORIGINALS, COMMON = "originals", "common pieces"
+
+MAX_ORIGINALS = 1000
+_MAX_PIECES = 48
+# A twin has at least this many of an original's pieces, and this share of them.
+_LEAST_PIECES, _LEAST_SHARE = 5, 0.4
+_EDGE_PIECES, _EXACT_SHARE = 4, 0.95
+# An original is found by this many of its pieces, and then compared in full.
+_KEYS = 12
+_MAX_SITES = 20
+
+
+class Original(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A marked message, as far as its twins are known by it."""
+
+    label: Label
+    pieces: bytes
+    # The sites that it links to or claims to be from.
+    sites: list[str]
+
+
+def original(label: Label, tokens: Tokens, common: Collection[int]) -> Original:
+    """Footers and `common` pieces are left out, because good mail has them too."""
+    pieces = dict.fromkeys(as_numbers(tokens.sketch.body))
+    sample = set(sorted(set(pieces).difference(common))[:_MAX_PIECES])
+    own = array("I", filter(sample.__contains__, pieces))
+    links = [clue.removeprefix("link:") for clue in tokens.clues if clue.startswith("link:")]
+    sites = [_author_site(tokens), *(name for name in links if name[0] != ".")]
+    return Original(label, own.tobytes(), sites[:_MAX_SITES])
+
+
+def read_originals(rows: Rows) -> dict[str, Original]:
+    """By identity, oldest first. `rows` are from the fit table."""
+    return _row(rows, ORIGINALS, dict[str, Original]) or {}
+
+
+def originals_row(originals: Mapping[str, Original]) -> Rows:
+    usable = [each for each in originals.items() if len(each[1].pieces) >= 4 * _LEAST_PIECES]
+    return encode({ORIGINALS: dict(usable[-MAX_ORIGINALS:])})
+
+
+class Twins:
+    def __init__(self, originals: Mapping[str, Original]) -> None:
+        self._originals = originals
+        self._by_piece: defaultdict[int, list[str]] = defaultdict(list)
+        for identity, each in originals.items():
+            for piece in sorted(as_numbers(each.pieces))[:_KEYS]:
+                self._by_piece[piece].append(identity)
+
+    def near(self, message: Digest) -> set[str]:
+        """The originals that are worth comparing with this message. Most mail has none."""
+        keys = self._by_piece.keys() & message.tokens.sketch.pieces
+        return {identity for key in keys for identity in self._by_piece[key]} - {message.identity}
+
+    def find(self, message: Digest, sender: SenderEvidence, rows: Rows) -> str | None:
+        """The identity of the marked spam that this is a twin of. `rows` are `wanted_for` it."""
+        if not (near := self.near(message)) or _is_known(message, sender, rows):
+            return None
+        tokens, pieces, shares = message.tokens, set(message.tokens.sketch.pieces), {}
+        for identity in sorted(near):
+            each = self._originals[identity]
+            if _is_twin(found := [piece in pieces for piece in as_numbers(each.pieces)]):
+                if each.label == "ham" or (not sender.forged and _may_be_real(tokens, each)):
+                    return None
+                shares[identity] = sum(found) / len(found)
+        return max(shares, key=shares.__getitem__, default=None)
+
+
+def wanted_for(messages: Iterable[Digest], twins: Twins | None) -> list[str]:
+    """The rows of the fit table that `find` needs, and the originals if there are no `twins`."""
+    keys = [sender_key(author_of(each)) for each in messages if not twins or twins.near(each)]
+    return keys if twins else [ORIGINALS, *keys]
+
+
+def _is_known(message: Digest, sender: SenderEvidence, rows: Rows) -> bool:
+    """Known senders send the notices that spam copies, and pass spam on to ask about it."""
+    got = _row(rows, sender_key(author_of(message)), Reception)
+    is_kept = bool(got and sum(got["ham"].values()) > sum(got["spam"].values()))
+    return (is_kept and not sender.forged) or any(s.probability < 0.5 for s in sender.signs)
+
+
+def _is_twin(found: list[bool]) -> bool:
+    """`found` says which of an original's pieces a message has, in the order of the text."""
+    if sum(found) < max(_LEAST_PIECES, _LEAST_SHARE * len(found)):
+        return False
+    # To lack the opening and have the end word for word is to share a footer or a signature.
+    first, end = found.index(True), len(found) - found[::-1].index(True)
+    is_exact = sum(found) >= _EXACT_SHARE * (end - first)
+    return not (is_exact and first >= _EDGE_PIECES > len(found) - end)
+
+
+def _may_be_real(tokens: Tokens, copy: Original) -> bool:
+    """Phishing copies a site's notice, so the text is no evidence against that site's own mail."""
+    is_at_home = "from-matches:link" in tokens.clues and _author_site(tokens) in copy.sites
+    return is_at_home or tokens.sketch.names_author
+
+
+def _row(rows: Rows, key: str, kind: type[Record]) -> Record | None:
+    return decode({key: rows[key]}, kind)[key] if key in rows else None
+
+
+def _author_site(tokens: Tokens) -> str:
+    return next((c.removeprefix("from:@") for c in tokens.clues if c.startswith("from:@")), "")
