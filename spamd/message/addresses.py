@@ -5,7 +5,8 @@ email.utils, whose answer for a malformed field depends on Python's version.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -41,7 +42,9 @@ class Mailbox(NamedTuple):
         return f"{name} <{self.address}>" if name and self.address else name or self.address
 
 
-def mailboxes(value: bytes) -> list[Mailbox]:
+# Several checks ask for the same fields of one message.
+@lru_cache(maxsize=32)
+def mailboxes(value: bytes) -> Sequence[Mailbox]:
     """`value` is a raw field's, which may be folded and encoded."""
     value = b" ".join(value.split())
     found = list(islice(_read(value, _masked(value)), _MAX_MAILBOXES))

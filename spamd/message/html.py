@@ -17,10 +17,6 @@ from spamd.message.words import MAX_WORD
 
 # A style sheet can stand in a comment, and hold a comment in turn.
 _MAX_ASIDE_DEPTH = 3
-# Further ones are read as one document.
-_MAX_ASIDES = 1000
-# Starting the parser costs about as much as this many nodes.
-_PARSER_NODES = 30
 _START_REVERSED, _END_REVERSED = "\u202e", "\u202c"
 _SPACE = re.compile(r"\s")
 
@@ -32,11 +28,11 @@ def read(document: str, reading: Reading) -> None:
     page, documents = _Page(reading), [document]
     for _ in range(_MAX_ASIDE_DEPTH):
         asides: list[str] = []
-        for each in filter(None, documents):
-            for piece in markup.pieces(each, asides, page.has_room):
-                page.add(piece)
-        documents = [*asides[:_MAX_ASIDES], "\n".join(asides[_MAX_ASIDES:])]
-    text = "".join(page.text)
+        for piece in markup.pieces(documents, asides, page.has_room):
+            page.add(piece)
+        if not (documents := asides):
+            break
+    text = "".join(page.text).replace(markup.BREAK, "\n")
     # What is nested more deeply still is taken as it stands.
     rest = "\n".join(["", *documents])
     lines = (" ".join(line.split()) for line in reading.within(text + rest, MAX_TEXT).split("\n"))
@@ -62,7 +58,7 @@ class _Page:
         """Walk the piece's tree. Most of a page's cost is here, so the loop calls no helper."""
         source = f"<body>{piece}".encode(errors="replace")
         tree = LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
-        text, length, nodes = self.text, self._length + 1, _PARSER_NODES
+        text, length, nodes = self.text, self._length + 1, piece.count(markup.BREAK)
         text.append("\n")
         node = tree.body and tree.body.first_child
         # For each open element: the node after it, where its text starts, and what ends it.
@@ -77,8 +73,6 @@ class _Page:
             elif (tag := node.tag) == "-text":
                 more, node = node.text_content or "", node.next
                 more = more if keeps_lines else more.replace("\n", " ")
-            elif tag == "br":
-                more, node = "\n", node.next
             elif tag == "link":
                 self._reading.links += filter(None, node.attributes.values())
                 more, node = "", node.next
