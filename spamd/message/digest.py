@@ -87,7 +87,14 @@ def digest(
         received=read.received or outer.received,
         appearance=appearance(read.header, read.shown, headers.stray_lines(read.broken), read.body),
         wrapper_identity="" if read is outer else outer.identity(),
-        facts=Facts(read.header, reading.attachments, link_hosts, has_gtube, read.whole),
+        facts=Facts(
+            read.header,
+            reading.attachments,
+            link_hosts,
+            has_gtube,
+            read.whole,
+            [subject, *reading.texts],
+        ),
         stamped_id=stamped.get("x-spam-id", b"")[:100].decode(errors="replace").strip(),
         failures=tuple(reading.failures),
     )

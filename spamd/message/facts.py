@@ -1,7 +1,7 @@
 """What a message says about its sender and its thread, and what it carries. Nothing is verified."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from spamd.message import headers
@@ -32,6 +32,8 @@ class Facts(NamedTuple):
     has_gtube: bool = False
     # All its fields, if they are at hand. Otherwise each property searches the header.
     fields: Sequence[headers.Field] = ()
+    # The subject, and the text of each part.
+    texts: Sequence[str] = ()
 
     def mailboxes(self, *names: str) -> list[Mailbox]:
         """The display names and addresses in every field with one of these lower-case names."""
@@ -42,6 +44,13 @@ class Facts(NamedTuple):
     @property
     def shown_author(self) -> str:
         return ", ".join(map(str, self.mailboxes("from")))
+
+    def shown_texts(self) -> Iterator[str]:
+        yield from self.texts
+        yield from (each.name for each in self.mailboxes("from"))
+
+    def file_names(self) -> Iterator[str]:
+        return (file.file_name for file in self.attachments)
 
     @property
     def authors(self) -> list[str]:

@@ -18,7 +18,7 @@ _UNSPACED_RUN = re.compile(f"([{_UNSPACED}][{_UNSPACED}]*+)")
 # Combining marks are no part of \w, but they are part of Hebrew, Arabic and Indic words.
 _MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _CURRENCIES = "¢£¥€₩₹₽"
-_WIDE_SYMBOL = re.compile(rf"([^\x00-\x7f\w{_MARKS}](?!(?<=[{_CURRENCIES}])\w))")
+_WIDE_SYMBOL = re.compile(rf"([^\x00-\x7f\w{_MARKS}{_UNSPACED}](?!(?<=[{_CURRENCIES}])\w))")
 
 # Translating and splitting bytes is several times quicker than matching each word.
 # Punctuation inside 1,299.99, don't, $5 and 50% is first swapped for bytes that UTF-8 never uses.
@@ -101,12 +101,19 @@ def _normalise_run(run: str) -> str:
 def cut(text: str) -> tuple[list[str], list[str]]:
     """The words of normalised text, repeats included, and its runs of punctuation."""
     pairs: list[str] = []
-    symbols: list[str] = []
     if not text.isascii():
         pieces = _UNSPACED_RUN.split(text)
         for run in pieces[1::2]:
             pairs += map(operator.add, run, run[1:]) if len(run) > 1 else run
-        pieces = _WIDE_SYMBOL.split(" ".join(pieces[::2]))
+        text = " ".join(pieces[::2])
+    found, runs = _cut_at_gaps(text)
+    return pairs + found, runs
+
+
+def _cut_at_gaps(text: str) -> tuple[list[str], list[str]]:
+    symbols: list[str] = []
+    if not text.isascii():
+        pieces = _WIDE_SYMBOL.split(text)
         symbols, text = pieces[1::2], " ".join(pieces[::2])
         for currency in _CURRENCIES:
             text = text.replace(currency, " " + currency)
@@ -119,8 +126,22 @@ def cut(text: str) -> tuple[list[str], list[str]]:
     found = data.decode().split()
     if _TOO_LONG in data.translate(_TO_FILLED):
         found = [word for word in found if len(word) <= MAX_WORD]
-    return pairs + found, runs + symbols
+    return found, runs + symbols
 
 
 def words(text: str) -> list[str]:
     return cut(text)[0]
+
+
+def words_in_order(text: str) -> list[str]:
+    """As `words`, but in a script that has no spaces, each character is a word."""
+    if not text.isascii():
+        pieces = _UNSPACED_RUN.split(text)
+        pieces[1::2] = map(" ".join, pieces[1::2])
+        text = " ".join(pieces)
+    return _cut_at_gaps(text)[0]
+
+
+def joined(found: list[str]) -> str:
+    """The shortest text of which these are the words in order."""
+    return re.sub(f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])", "", " ".join(found))

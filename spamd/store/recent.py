@@ -55,6 +55,10 @@ class Outline(msgspec.Struct, frozen=True, array_like=True):
         files = sorted(facts.attachments, key=lambda file: not file.runs)
         return cls(*map(_listed, (facts.mailboxes("reply-to"), facts.link_hosts, files)))
 
+    @property
+    def file_names(self) -> list[str]:
+        return re.split(r"\)?(?:, | and [\d,]+ more$|$)| \(in ", self.attachments)
+
 
 def _listed(items: Sequence[object]) -> str:
     # The end of a name is what tells its type or its site.
@@ -162,12 +166,16 @@ class Recent:
             sighting.identity, tokens, sighting.subject, sighting.author, b"", sighting.appearance
         )
 
-    def evidence_about(self, message: Digest) -> SenderEvidence | None:
-        """What was known about a delivered message's sender when it came, if that is still kept."""
+    def sighting_of(self, message: Digest) -> Sighting | None:
+        """The record of a delivered message, if that is still kept."""
         key = message.stamped_id
         rows = read_checked(self._store, {"recent": [key] if key.isascii() else []})
         seen = decode(rows["recent"], Sighting).get(key)
-        return seen.evidence if seen and seen.identity == message.identity else None
+        return seen if seen and seen.identity == message.identity else None
+
+    def evidence_about(self, message: Digest) -> SenderEvidence | None:
+        """What was known about a delivered message's sender when it came."""
+        return seen.evidence if (seen := self.sighting_of(message)) else None
 
     def _oldest_id(self) -> str:
         return _id_prefix(time.time() - self._settings.days * 86400)
