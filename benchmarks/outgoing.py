@@ -84,7 +84,7 @@ def table(folders: dict[str, Path]) -> Iterator[list[str]]:
         "Corpus",
         "Mail program",
         "Spam caught",
-        "If route and author counted",
+        "If the whole header counted",
         "Spams out, 1 recipient each",
         "Spams out, 50 each",
         "Ham called spam",

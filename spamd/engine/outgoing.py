@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from spamd.base.addresses import is_ours, matches
 from spamd.base.log import log_crash, log_event, log_problem
 from spamd.base.settings import Settings
@@ -17,7 +19,7 @@ from spamd.engine.journal import WRITE_EVERY_SECONDS
 from spamd.engine.reply import Reply
 from spamd.engine.spool import Spool
 from spamd.filter import Filter
-from spamd.message import Digest, Tokens
+from spamd.message import Digest
 from spamd.store import Store, StoreError
 from spamd.store.addresses import canonical
 from spamd.store.known_senders import KnownSenders, Question
@@ -28,17 +30,26 @@ Result = TypeVar("Result")
 
 STOPPED = Reply(451, "4.7.1 Sending is stopped because of spam. Ask your postmaster to resume it.")
 
-# A thief has the same route and address as the real user, and the filter has learned that those
-# are good. If they counted, they would outweigh any spam.
-_ROUTE_AND_AUTHOR = ("relay:", "from:", "from-", "name:", "message-id:@", "dkim:")
+# A thief has the real user's route and address, and often the same webmail program. The filter has
+# learned that those are good, so if they counted, they would outweigh any spam.
+_BORROWED = (
+    "relay:",
+    "from:",
+    "from-",
+    "name:",
+    "dkim:",
+    "message-id:",
+    "user-agent:",
+    "x-mailer:",
+)
 # A forward has our id in its header, and a bounce has it in the header that it returns.
 _OUR_ID = re.compile(rb"\nX-Spam-Id: ([0-9a-f]{21})\s")
 _ID_WITHIN_BYTES = 200_000
 
 
 def as_outgoing(message: Digest) -> Digest:
-    clues = [clue for clue in message.tokens.clues if not clue.startswith(_ROUTE_AND_AUTHOR)]
-    return message._replace(tokens=Tokens(message.tokens.words, clues))
+    clues = [clue for clue in message.tokens.clues if not clue.startswith(_BORROWED)]
+    return message._replace(tokens=replace(message.tokens, clues=clues))
 
 
 class Watch:

@@ -6,6 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from spamd.base.settings.schema import OutgoingSettings
+from spamd.engine.outgoing import as_outgoing
+from spamd.message import digest
+from spamd.message.sketch import Sketch
 from spamd.store.correspondents import Sent, forget, remember
 from spamd.store.known_senders import KnownSenders, Question
 from spamd.store.outgoing import Stop, count_spam, drop_old_counts, stops
@@ -82,6 +85,11 @@ def test_the_sites_good_name_does_not_hide_spam(serve, trained_cli, tmp_path):
     stolen = as_ours(made_up("spam", 999))
     assert trained_cli.json("classify", "-", stdin=stolen)[0]["verdict"] == "ham"
     assert send(serve(config=SITE), stolen, VICTIMS) == 451
+
+
+def test_outgoing_mail_keeps_the_sketch_that_finds_its_twins():
+    whole = digest(made_up("spam", 1))
+    assert as_outgoing(whole).tokens.sketch == whole.tokens.sketch != Sketch()
 
 
 def test_honest_senders_are_not_stopped(serve, trained_cli):
