@@ -27,6 +27,9 @@ _COLUMN: dict[object, int] = {key: column for column, key in enumerate(_KEYS)}
 _SILENT_SECONDS = 10
 # A worker reports a failing resolver more often than this, even while no mail comes.
 _DNS_DOWN_SECONDS = 12
+# After its keys, a row has two columns for each minute of a day: which minute, and its deferrals.
+_MINUTES = 24 * 60
+_COLUMNS = len(_KEYS) + 2 * _MINUTES
 
 
 class Tally:
@@ -47,6 +50,13 @@ class Tally:
         if reply[:1] in REPLY_CLASSES:
             row[_COLUMN[reply[0]]] += 1
 
+    def early_deferral(self) -> None:
+        """The mail server was down before a message came, so there is no record of the attempt."""
+        minute = int(time.time() // 60)
+        column = len(_KEYS) + 2 * (minute % _MINUTES)
+        self._row[column + 1] = self._row[column + 1] + 1 if self._row[column] == minute else 1
+        self._row[column] = minute
+
     async def keep_watch(self) -> None:
         """Count this process's problems, and show that its event loop is still running."""
         problem_watchers.append(self._problem)
@@ -65,7 +75,7 @@ class Counters:
     """Create this before forking, so that all processes share it."""
 
     def __init__(self, workers: int) -> None:
-        self._rows = [memoryview(mmap.mmap(-1, 8 * len(_KEYS))).cast("d") for _ in range(workers)]
+        self._rows = [memoryview(mmap.mmap(-1, 8 * _COLUMNS)).cast("d") for _ in range(workers)]
         self.workers = workers
 
     def tally(self, worker: int) -> Tally:
@@ -73,6 +83,12 @@ class Counters:
 
     def total(self, key: object) -> float:
         return sum(row[_COLUMN[key]] for row in self._rows)
+
+    def early_deferrals(self) -> int:
+        """Those of the last 24 hours."""
+        start = time.time() // 60 - _MINUTES
+        columns = product(self._rows, range(len(_KEYS), _COLUMNS, 2))
+        return int(sum(row[at + 1] for row, at in columns if row[at] > start))
 
     def workers_alive(self) -> int:
         return sum(row[_COLUMN["alive until"]] > time.monotonic() for row in self._rows)

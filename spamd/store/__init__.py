@@ -31,6 +31,7 @@ __all__ = [
     "StoreError",
     "Table",
     "Wanted",
+    "is_redis",
     "open_store",
 ]
 
@@ -38,10 +39,14 @@ __all__ = [
 PATIENT_SECONDS = 30.0
 
 
+def is_redis(settings: StoreSettings) -> bool:
+    return settings.url.startswith(("redis://", "rediss://", "unix://"))
+
+
 def open_store(settings: StoreSettings, timeout: float = PATIENT_SECONDS) -> Store:
     """Nothing is contacted or created until the store is used."""
     # Imported late: the Redis client alone is much of a command's start-up time.
-    if settings.url.startswith(("redis://", "rediss://", "unix://")):
+    if is_redis(settings):
         from spamd.store.redis import RedisStore
 
         return RedisStore(settings, timeout)

@@ -7,7 +7,8 @@ from datetime import datetime
 
 from spamd.store.recent import Sighting
 
-_HOURS = 24
+# The last 24 hours begin inside one hour of the clock, and end inside another.
+_HOURS = 25
 _SCORE_COLUMNS = 40
 
 
@@ -46,17 +47,16 @@ def outcome(sighting: Sighting) -> str:
     return "unchecked" if sighting.note == "unchecked" else sighting.label
 
 
-def first_hour(now: float) -> float:
-    this_hour = datetime.fromtimestamp(now).replace(minute=0, second=0, microsecond=0).timestamp()
-    return this_hour - (_HOURS - 1) * 3600
+def last_day(sightings: Sequence[Sighting], now: float) -> list[Sighting]:
+    return [sighting for sighting in sightings if sighting.at > now - 24 * 3600]
 
 
 def per_hour(sightings: Sequence[Sighting], now: float) -> Chart:
-    start = first_hour(now)
+    this_hour = datetime.fromtimestamp(now).replace(minute=0, second=0, microsecond=0).timestamp()
+    start = this_hour - 24 * 3600
     columns = [Column(f"{datetime.fromtimestamp(start + n * 3600):%H:%M}") for n in range(_HOURS)]
-    for sighting in sightings:
-        if sighting.at >= start:
-            columns[min(int(sighting.at - start) // 3600, _HOURS - 1)].count(sighting)
+    for sighting in last_day(sightings, now):
+        columns[min(int(sighting.at - start) // 3600, _HOURS - 1)].count(sighting)
     ticks = {100 * (n + 0.5) / _HOURS: columns[n].title for n in range(2, _HOURS, 4)}
     return Chart(columns, ticks, {})
 

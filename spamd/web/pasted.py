@@ -1,4 +1,4 @@
-"""Turn the source of a message that was pasted into a browser back into the message's bytes."""
+"""Turn what was pasted into a browser into a message's bytes. Nothing of it is left out."""
 
 import re
 
@@ -6,38 +6,27 @@ from spamd.base.errors import SpamdError
 from spamd.message import mime
 from spamd.message.encodings import codec_of
 
-_MAX_SUMMARY = 8000
-_FIELDS = re.compile(r"^(?:[!-9;-~]++:.*+(?:\n[ \t].*+|(?!))*+(?:\n|\Z)|(?!))++", re.MULTILINE)
-# A webmail's summary repeats From, To and Subject, but never these.
-_ONLY_IN_SOURCE = re.compile(
-    r"^(?:received|return-path|delivered-to|mime-version|content-type):", re.I | re.MULTILINE
+# "Note: call me" has the form of a field too, so one of the fields must be a field of mail.
+_HEADER = re.compile(
+    r"(?:From .*+\n)?(?:[!-9;-~]++:.*+\n(?:[ \t].*+\n|(?!))*+)*?"
+    r"(?:from|to|subject|date|received|return-path|delivered-to|message-id|content-type):",
+    re.ASCII | re.IGNORECASE,
 )
-_FROM = re.compile(r"^from:", re.IGNORECASE | re.MULTILINE)
-_MESSAGE_ID = re.compile(r"^message-id:\s*+(\S++)", re.IGNORECASE | re.MULTILINE)
+# An empty field gives no token. After it, no line of the text can be taken for a header.
+_NO_HEADER = b"Subject:\n\n"
+
+
+def is_source(pasted: str) -> bool:
+    return bool(_HEADER.match(_tidied(pasted)))
 
 
 def pasted_message(pasted: str) -> bytes:
-    source = _without_summary(pasted.replace("\r\n", "\n")).encode(errors="replace")
-    return source if source.isascii() else _in_own_charsets(source, 0)
+    data = _tidied(pasted).encode(errors="replace")
+    return _in_own_charsets(data, 0) if is_source(pasted) else _NO_HEADER + data
 
 
-def _without_summary(text: str) -> str:
-    """Leave out what a webmail's "show original" page has above the source."""
-    proof = _ONLY_IN_SOURCE.search(text, 0, _MAX_SUMMARY)
-    if not proof:
-        return text
-    header = next(run for run in _FIELDS.finditer(text) if run.end() > proof.start())
-    if not _FROM.search(header[0]):
-        return text
-    # A summary's last lines can look like fields, and then they run into the real header.
-    runs_in = _FROM.search(text, header.start(), proof.start()) and _FROM.search(
-        text, proof.start(), header.end()
-    )
-    start = proof.start() if runs_in else header.start()
-    # If the text above has a different Message-ID, it is a real header and not a summary. That
-    # message only quotes another.
-    above = _MESSAGE_ID.search(text, 0, start)
-    return text if above and above[1] not in text[start : header.end()] else text[start:]
+def _tidied(pasted: str) -> str:
+    return pasted.replace("\r\n", "\n").removeprefix("\ufeff").lstrip()
 
 
 def _in_own_charsets(source: bytes, depth: int) -> bytes:

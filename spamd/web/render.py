@@ -20,6 +20,8 @@ NOTICE = web.RequestKey("notice", Notice)
 _SPELLED_OUT = re.compile("[\0-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\u202d\u202e]")
 # These set the direction of what follows them, and can escape from a <bdi> element.
 _DIRECTION_SCOPES = re.compile("[\u202a-\u202c\u2066-\u2069\u2029]")
+# Python calls these printable, but they leave no ink.
+_BLANKS = " \u034f\u115f\u1160\u2800\u3164\ufe0e\ufe0f\uffa0"
 
 
 def _as_text(value: object) -> object:
@@ -46,8 +48,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def visible(text: str) -> str:
+    """The text, or nothing if it would show as a blank."""
+    return text if any(each.isprintable() and each not in _BLANKS for each in text) else ""
+
+
 def quoted(subject: str) -> str:
-    return f"“{subject}”" if subject else "the message with no subject"
+    return f"“{subject}”" if visible(subject) else "the message with no subject"
 
 
 _templates = jinja2.Environment(
@@ -66,6 +73,7 @@ _templates.filters |= {
     "counted": counted,
     "meaning": meaning,
     "verbatim": _verbatim,
+    "visible": visible,
 }
 
 

@@ -16,6 +16,7 @@ from spamd.web.forms import File
 
 UPLOADS_KEPT = 20
 UPLOAD_ID = "upload-"
+PASTE_ID = f"{UPLOAD_ID}paste-"
 
 
 class Uploads:
@@ -23,12 +24,16 @@ class Uploads:
         self._kept: FIFOCache[str, Digest] = FIFOCache(UPLOADS_KEPT)
         self._lock = threading.Lock()
 
-    def add(self, file: File) -> str:
+    def add(self, raw: bytes, prefix: str) -> str:
         """Returns an id to explain or mark the message by."""
-        message, id = digest(_only_message(file)), UPLOAD_ID + secrets.token_hex(8)
+        message, id = digest(raw), prefix + secrets.token_hex(8)
         with self._lock:
             self._kept[id] = message
         return id
+
+    def has_lost(self, id: str) -> bool:
+        with self._lock:
+            return id.startswith(UPLOAD_ID) and id not in self._kept
 
     def get(self, id: str) -> Digest:
         with self._lock:
@@ -40,7 +45,7 @@ class Uploads:
         )
 
 
-def _only_message(upload: File) -> bytes:
+def only_message(upload: File) -> bytes:
     """Read it as the commands read a file, so that a mailbox is not learned as one message."""
     suffix = PurePath(upload.name).suffix
     kept_suffix = suffix if suffix.lower() in MESSAGE_SUFFIXES else ""

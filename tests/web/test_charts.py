@@ -1,6 +1,9 @@
+import time
+
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spamd.engine.counters import Counters
 from spamd.store.recent import Sighting
 from spamd.web.charts import by_score, per_hour
 
@@ -13,10 +16,19 @@ def seen(score=0.0, at=NOW, note=""):
     )
 
 
-def test_mail_is_counted_in_its_hour():
-    mail = [seen(9), seen(), seen(at=NOW - 3600), seen(at=NOW - 23 * 3600), seen(at=NOW - 86400)]
-    counts = [(column.ham, column.spam) for column in per_hour(mail, NOW).columns]
-    assert counts == [(1, 0), *[(0, 0)] * 21, (1, 0), (1, 1)]
+def test_the_mail_of_a_whole_day_is_counted_in_its_hour():
+    now = NOW + 600
+    mail = [seen(9, now), *(seen(at=now - age) for age in (0, 3600, 86399, 86401))]
+    counts = [(column.ham, column.spam) for column in per_hour(mail, now).columns]
+    assert counts == [(1, 0), *[(0, 0)] * 22, (1, 0), (1, 1)]
+
+
+def test_early_deferrals_are_counted_for_a_day(monkeypatch):
+    counters = Counters(2)
+    for age, worker, total in [(0, 0, 1), (1, 0, 2), (86399, 1, 3), (86400, 0, 2), (180000, 1, 1)]:
+        monkeypatch.setattr(time, "time", lambda age=age: NOW + age)
+        counters.tally(worker).early_deferral()
+        assert counters.early_deferrals() == total
 
 
 @given(st.lists(st.floats(-5000, 5000), max_size=60), st.floats(-20, 36))

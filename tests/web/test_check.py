@@ -49,9 +49,8 @@ def test_the_score_is_that_of_classify(review, tab, trained_cli, tmp_path):
     as_shown = head.decode() + "".join(part.format(*each) for each in parts)
     # Only its name shows that this is one message.
     like_mbox = b"From a@example.com Mon Jan  5 09:00:00 2026\n%b\n" * 2 % (SPAM, HAM)
-    summary = "Original message\nFrom: Rewards\nSubject: Claim\nSPF: PASS\n\nDownload original\n\n"
     log_in(tab, f"{review().url}/check")
-    for raw, text in [(two_charsets, as_shown), (SPAM, summary + SPAM.decode()), (like_mbox, "")]:
+    for raw, text in [(two_charsets, as_shown), (SPAM, SPAM.decode()), (like_mbox, "")]:
         (tmp_path / "mail.EML").write_bytes(raw)
         (told,) = trained_cli.json("classify", tmp_path / "mail.EML")
         paste(tab, text, "Check") if text else upload(tab, raw, "Check", "mail.EML")
@@ -92,3 +91,35 @@ def test_an_expired_upload_gives_the_true_reason(review, tab):
     press(tab, "Mark ham")
     expect(notice(tab)).to_contain_text("Not marked: this upload is no longer kept")
     expect(tab.locator("main")).to_contain_text("Paste or upload the message again")
+
+
+def test_teaching_says_when_the_real_message_may_not_be_marked(review, tab, trained_cli):
+    site, text = review(), "本公司长期代开各类发票，现金红包等你来领取"
+    unlabelled = message(text.encode("gbk"), "Invoices")
+    site.receive(MISSED, unlabelled)
+    log_in(tab, f"{site.url}/check")
+    paste(tab, MISSED.decode(), "Teach as spam")
+    expect(notice(tab).locator("p")).to_have_text(f"Marked “{subject(MISSED)}” as spam.")
+    for pasted in (unlabelled.decode("gbk"), f"Look at this.\n\n{HAM.decode()}"):
+        follow(tab, "Check")
+        paste(tab, pasted, "Teach as spam")
+        expect(notice(tab)).to_contain_text("the real message may not be marked")
+    expect(notice(tab)).to_contain_text("read as plain text")
+    assert trained_cli.json("classify", "-", stdin=HAM)[0]["note"] != "marked"
+
+
+def test_a_file_taught_twice_has_nothing_to_undo(review, tab, trained_cli):
+    log_in(tab, f"{review().url}/check")
+    upload(tab, MISSED, "Teach as spam")
+    follow(tab, "Check")
+    upload(tab, MISSED, "Teach as spam")
+    expect(notice(tab)).to_contain_text("You had already marked")
+    expect(notice(tab).get_by_role("button")).to_have_count(0)
+    assert len(trained_cli.json("marks")) == 1
+
+
+def test_a_pasted_mailbox_teaches_nothing(review, trained_cli):
+    mailbox = b"From a@example.com Mon Jan  5 09:00:00 2026\n%b\n" * 2 % (SPAM, HAM)
+    page = review().log_in().do("/check", text=mailbox.decode(), label="spam")
+    assert "a mailbox, not one message" in page
+    assert trained_cli.json("marks") == []

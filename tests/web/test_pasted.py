@@ -4,7 +4,7 @@ import pytest
 
 from spamd.base.errors import SpamdError
 from spamd.message import digest
-from spamd.web.pasted import pasted_message
+from spamd.web.pasted import is_source, pasted_message
 from tests.message.parts import multipart, part
 from tests.support.mail import message
 from tests.support.product import CORPUS
@@ -32,17 +32,26 @@ def test_each_part_gets_its_own_charset():
 
 
 @pytest.mark.parametrize(
-    "summary",
-    [
-        "Original Message\nMessage ID\t<a@example.com>\nFrom:\tAnn\nSubject:\tA note\n\n"
-        "Download Original\tCopy to clipboard\n\n",
-        "From: Ann <sender@example.com>\nSubject: A note\nSPF: PASS\n\n",
-        "Original message\nFrom: Ann\nTo: reader@example.org\nDKIM: 'PASS'\n",
-        "\n\n",
-    ],
+    "above",
+    ["Send the voucher today.\n\n", "Note: voucher\n\n", "voucher\n", "Receıved: x\nvoucher\n"],
 )
-def test_a_webmails_summary_is_left_out(summary):
-    assert pasted_message(summary + RECEIVED + SOURCE) == (RECEIVED + SOURCE).encode()
+def test_text_that_quotes_a_header_is_text_and_is_kept_whole(above):
+    pasted = above + RECEIVED + SOURCE
+    assert not is_source(pasted)
+    read = digest(pasted_message(pasted))
+    assert {"voucher", "hello"} <= read.tokens.words.keys()
+    assert not read.sender
+
+
+def test_text_has_the_tokens_of_the_same_text_in_a_file():
+    for text in ("代开发票，现金红包", "<html><body>Claim your <b>bonus</b></body></html>"):
+        assert digest(pasted_message(text)).tokens == digest(text.encode()).tokens
+
+
+def test_html_with_its_charset_only_in_meta_reads_as_the_file_does():
+    page = '<html><meta charset="gb2312"><body>本公司长期代开各类发票，现金红包等你来领取</body>'
+    pasted = message(page, headers="Content-Type: text/html\n").decode()
+    assert digest(pasted_message(pasted)).tokens == digest(pasted.encode("gb2312")).tokens
 
 
 def test_a_message_that_quotes_another_is_kept_whole():
@@ -50,11 +59,11 @@ def test_a_message_that_quotes_another_is_kept_whole():
     assert pasted_message(quoting.decode()) == quoting
 
 
-def test_the_starter_corpus_reads_the_same_when_pasted_under_a_summary():
+def test_the_starter_corpus_reads_the_same_when_pasted():
     sources = [path.read_bytes() for path in CORPUS.glob("*/*.eml")]
     for raw in filter(bytes.isascii, sources):
-        pasted = pasted_message("Original Message\nSubject:\tA note\n\nCopy\n" + raw.decode())
-        assert digest(pasted).tokens == digest(raw).tokens
+        pasted = pasted_message("\n \n" + raw.decode())
+        assert digest(pasted)[:2] == digest(raw)[:2]
 
 
 def test_text_that_its_charset_cannot_spell_is_refused():
