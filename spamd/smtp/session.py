@@ -108,6 +108,7 @@ class Session(Connection):
         except Refusal as refusal:
             if isinstance(refusal, UpstreamFailure):
                 log_problem("upstream", refusal.cause)
+                self.engine.count_early_deferral()
             reply = refusal.reply
         except (ConnectionError, TimeoutError, EOFError, ssl.SSLError):
             raise

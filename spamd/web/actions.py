@@ -41,6 +41,11 @@ class FormHandler(NamedTuple):
     run: Callable[[Form, str], Notice]
     # How the notice of a failure begins, such as "Not marked".
     not_done: str
+    # What the form asks for, such as "mark a message as {label}". The login page shows it to
+    # anyone, so it can name only the form's own fields.
+    wish: str
+    # Whether the form could still be carried out after a new login.
+    can_wait: Callable[[Form], bool] = lambda form: True
 
 
 def failure(not_done: str, error: SpamdError) -> str:
@@ -64,13 +69,17 @@ class Desk:
         if not task:
             # Once something else has been done, the same form is a new request.
             self._under_way = [each for each in self._under_way if not each[1].done()]
-            task = asyncio.create_task(asyncio.to_thread(_attempt, action, form, by))
+            task = start(action, form, by)
             self._under_way.append((form, task))
             task.add_done_callback(
                 lambda done: done.get_loop().call_later(_REPEAT_SECONDS, self._forget, done)
             )
+        return await self.follow(task, form.back)
+
+    async def follow(self, task: asyncio.Task[Notice], back: str) -> str:
+        """Wait for an action's notice, and keep it. Returns the place to go to."""
         notice = await asyncio.shield(task)
-        self.tell(replace(notice, place=(place := notice.place or form.back)))
+        self.tell(replace(notice, place=(place := notice.place or back)))
         return place
 
     def tell(self, notice: Notice) -> None:
@@ -85,7 +94,7 @@ class Desk:
     @property
     def undo(self) -> FormHandler:
         """The action of the Undo button in a notice."""
-        return FormHandler(self._undo, "Not undone")
+        return FormHandler(self._undo, "Not undone", "undo your last change", lambda form: False)
 
     def _undo(self, form: Form, by: str) -> Notice:
         notice = self._undoable.get(form.text("key"))
@@ -97,6 +106,10 @@ class Desk:
 
     def _forget(self, task: asyncio.Task[Notice]) -> None:
         self._under_way = [each for each in self._under_way if each[1] is not task]
+
+
+def start(action: FormHandler, form: Form, by: str) -> asyncio.Task[Notice]:
+    return asyncio.create_task(asyncio.to_thread(_attempt, action, form, by))
 
 
 def _attempt(action: FormHandler, form: Form, by: str) -> Notice:

@@ -7,6 +7,7 @@ import asyncio
 import hmac
 import secrets
 import zlib
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from urllib.parse import urlencode
 
@@ -18,8 +19,8 @@ from spamd.base.errors import SpamdError
 from spamd.base.log import log_event, log_problem
 from spamd.base.network import IP, parse_ip
 from spamd.base.settings import Settings
-from spamd.web.actions import FormHandler, Notice
-from spamd.web.forms import Form, read_form, redirect
+from spamd.web.actions import Desk, FormHandler, Notice, start
+from spamd.web.forms import Form, own_path, read_form, redirect
 from spamd.web.operators import Operators, account_name, is_password
 from spamd.web.render import NOTICE, SESSION, render
 from spamd.web.sessions import GUESS_WINDOW_SECONDS, SESSION_SECONDS, Guesses, Session, Sessions
@@ -29,6 +30,7 @@ _UPLOAD_PATH = "/check"
 # Strangers can send forms too, so little is held.
 _HELD_FORMS = 20
 _HELD_BYTES = 1_000_000
+_RESUMED_SECONDS = 60
 
 
 class Login:
@@ -41,6 +43,11 @@ class Login:
         self._is_secure = self._behind_proxy or settings.web.tls_certificate is not None
         self._sessions, self._guesses = Sessions(), Guesses()
         self._held: TTLCache[str, Form] = TTLCache(_HELD_FORMS, SESSION_SECONDS)
+        # A double click logs in twice, and the browser keeps only the second login. So the outcome
+        # of a held form is kept too, by its key and the operator's name.
+        self._resumed: TTLCache[tuple[str, str], asyncio.Task[Notice]] = TTLCache(
+            _HELD_FORMS, _RESUMED_SECONDS
+        )
         # Passwords are checked one at a time, which bounds both the memory and the guesses.
         self._checking = asyncio.Lock()
 
@@ -61,20 +68,22 @@ class Login:
         if session := self._session(request):
             request[SESSION] = session
         elif upload_bytes and (request.content_length or 0) > _HELD_BYTES:
-            return self._ask(request, 403, back=_UPLOAD_PATH, held="too large")
+            return self._ask(request, 403, back=_UPLOAD_PATH, lost=Form(_UPLOAD_PATH))
         else:
             upload_bytes = min(upload_bytes, _HELD_BYTES)
         form = await read_form(request, upload_bytes)
+        action = self._action(form, session.desk if session else Desk())
         if session and _is_same(form.text("csrf"), session.csrf):
-            return redirect(await self._perform(session, form))
+            return redirect(await session.desk.perform(action, form, session.name))
         # With no valid token, only this header shows that the form came from our own page.
-        if request.headers.get("Sec-Fetch-Site") != "same-origin":
-            return self._ask(request, 403, back=form.back, held="not trusted")
+        if request.headers.get("Sec-Fetch-Site") != "same-origin" or not action.can_wait(form):
+            return self._ask(request, 403, back=form.back, lost=form)
         self._held[key := secrets.token_urlsafe()] = form
         return self._ask(request, 403, back=form.back, held=key)
 
     async def ask(self, request: web.Request) -> web.Response:
-        return self._ask(request, 200, back=request.query.get("back", "/"))
+        back = own_path(request.query.get("back", "")) or "/"
+        return redirect(back) if self._session(request) else self._ask(request, 200, back=back)
 
     async def enter(self, request: web.Request) -> web.Response:
         form, client = await read_form(request), self._client(request)
@@ -94,8 +103,8 @@ class Login:
                 return self._ask(request, 403, back=form.back, held=held, name=name, error=error)
         log_event("login", result="ok", client=str(client or ""), name=name)
         session = self._sessions.open(name, hashed, replacing=self._cookie(request))
-        place = await self._resume(session, held) if held else ""
-        return self._with_cookie(request, redirect(place or form.back), session.cookie)
+        place = await self._resume(session, held, form.back) if held else form.back
+        return self._with_cookie(request, redirect(place), session.cookie)
 
     async def leave(self, request: web.Request) -> web.Response:
         """This needs no token, so that it works from a tab of any age."""
@@ -103,16 +112,17 @@ class Login:
         self._sessions.close(self._cookie(request))
         return self._with_cookie(request, redirect("/login"), "")
 
-    async def _perform(self, session: Session, form: Form) -> str:
-        action = session.desk.undo if form.path == "/undo" else self._actions[form.path]
-        return await session.desk.perform(action, form, session.name)
+    def _action(self, form: Form, desk: Desk) -> FormHandler:
+        return desk.undo if form.path == "/undo" else self._actions[form.path]
 
-    async def _resume(self, session: Session, key: str) -> str:
+    async def _resume(self, session: Session, key: str, back: str) -> str:
         if form := self._held.pop(key, None):
-            return await self._perform(session, form)
-        text = "The form that you sent before this login was not kept. Please check, and repeat it."
+            self._resumed[key, session.name] = start(self._actions[form.path], form, session.name)
+        if task := self._resumed.get((key, session.name)):
+            return await session.desk.follow(task, back)
+        text = "The form that you sent before this login is no longer held. Check if it was done."
         session.desk.tell(Notice(text, is_failure=True))
-        return ""
+        return back
 
     def _ask(
         self,
@@ -121,17 +131,21 @@ class Login:
         *,
         back: str,
         held: str = "",
+        lost: Form | None = None,
         name: str = "",
         error: str = "",
     ) -> web.Response:
         request.pop(SESSION, None)
+        form, wish = lost or self._held.get(held), ""
+        if form:
+            wish = self._action(form, Desk()).wish.format_map(defaultdict(str, form.fields))
         return render(
             request,
             "login",
             status=status,
             back=back,
             held=held,
-            is_held=held in self._held,
+            wish=wish,
             name=name,
             error=error,
             has_accounts=bool(self._hashes()),

@@ -1,4 +1,7 @@
-"""The operator's changes to the marks. Each blocks, and returns a function that undoes it."""
+"""The operator's changes to the marks.
+
+Each blocks, and returns a function that undoes it, or None if there was nothing to change.
+"""
 
 import threading
 from collections.abc import Callable, Collection, Mapping
@@ -30,14 +33,14 @@ class Marking:
         self._marker = Marker(store, settings, fits=False)
         self._changing = threading.Lock()
 
-    def mark(self, message: Digest, label: Label, by: str, verdict_id: str = "") -> Undo:
+    def mark(self, message: Digest, label: Label, by: str, verdict_id: str = "") -> Undo | None:
         work = partial(self._marker.mark, message, label, verdict_id=verdict_id, operator=True)
         return self._say("mark", {message.identity: label}, by, work)
 
-    def overrule(self, labels: Mapping[str, Label], by: str) -> Undo:
+    def overrule(self, labels: Mapping[str, Label], by: str) -> Undo | None:
         return self._say("mark", labels, by, partial(self._marker.overrule, labels))
 
-    def drop(self, marks: Collection[Entry], by: str) -> Undo:
+    def drop(self, marks: Collection[Entry], by: str) -> Undo | None:
         labels = {entry.identity: entry.mark.label for entry in marks}
         return self._say("drop", labels, by, partial(self._marker.drop, marks))
 
@@ -53,10 +56,12 @@ class Marking:
 
     def _say(
         self, event: str, labels: Mapping[str, Label], by: str, work: Callable[..., object]
-    ) -> Undo:
+    ) -> Undo | None:
         before, after = self._change(labels, partial(work, by=by, how="web"))
         new = {(key, s) for key in labels for s in after.dossier(key).live if s.is_operator}
         new -= {(key, s) for key in labels for s in before.dossier(key).live}
+        if not new:
+            return None
 
         def is_new(identity: str, said: Statement) -> bool:
             return said.by == by and (identity, said) in new
@@ -74,7 +79,7 @@ class Marking:
             if (said := tuple(each for each in dossier.live if chosen(identity, each)))
         }
         if not gone.dossiers:
-            raise SpamdError("that mark is gone already, or you had made it before")
+            raise SpamdError("that mark is gone already")
         for identity in gone.dossiers:
             log_event("undo", identity=identity, by=by, how="web")
         # Only a fit takes a mark out of the tables, so an undo waits for it, however long it is.

@@ -1,7 +1,7 @@
 """The accounts of those who may use the page.
 
 They are kept in a file and not in the store, so that an operator can log in to see why the store
-is down. Each line is NAME:scrypt:SALT:HASH.
+is down. Each line is NAME:scrypt:SALT:HASH, or a comment that starts with #.
 """
 
 import hashlib
@@ -18,12 +18,22 @@ from spamd.base.settings.schema import WebSettings
 from spamd.store.sqlite_files import create_private
 
 _SHORTEST_PASSWORD = 8
-_NAME = r"\w[\w.@+-]{0,59}"
-_LINE = re.compile(rf"({_NAME}):(scrypt:[0-9a-f]{{32}}:[0-9a-f]{{64}})")
+_NAME = re.compile(r"\w[\w.@+-]{0,59}")
+_LINE = re.compile(r"([^:]+):(scrypt:[0-9a-f]{32}:[0-9a-f]{64})")
 
 
 def account_name(typed: str) -> str:
-    return unicodedata.normalize("NFKC", typed).strip().lower()
+    # In lower case, İ would become an i with a second dot, which no keyboard has.
+    return unicodedata.normalize("NFKC", typed).strip().replace("İ", "i").lower()
+
+
+def _is_name(name: str) -> bool:
+    # Hindi, Thai and many other scripts write vowels as marks, which \w leaves out.
+    return bool(_NAME.fullmatch("".join("-" if _is_mark(each) else each for each in name)))
+
+
+def _is_mark(character: str) -> bool:
+    return unicodedata.category(character).startswith("M")
 
 
 def hash_password(password: str, salt: str = "") -> str:
@@ -48,37 +58,45 @@ class Operators:
 
     def hashes(self) -> dict[str, str]:
         """The password hashes, by account name."""
-        try:
-            lines = self.file.read_text("utf-8-sig", "replace").splitlines()
-        except FileNotFoundError:
-            return {}
-        except OSError as error:
-            raise SpamdError(f"{self.file}: {error.strerror}") from None
         found = {}
-        for number, line in enumerate(map(str.strip, lines), 1):
-            if account := _LINE.fullmatch(line):
+        for number, line in enumerate(self._lines(), 1):
+            if (account := _LINE.fullmatch(line)) and _is_name(account[1]):
                 found[account[1]] = account[2]
-            elif line:
+            elif line and not line.startswith("#"):
                 raise SpamdError(f"{self.file}: line {number} is damaged; delete that line")
-        return found
+        return dict(sorted(found.items()))
 
     def set_password(self, name: str, password: str) -> bool:
         """Returns whether the account is new."""
         name, hashes = account_name(name), self.hashes()
-        if not re.fullmatch(_NAME, name):
+        if not _is_name(name):
             raise SpamdError(f"expected a name of up to 60 letters, digits and . @ + - _: {name}")
         if len(password) < _SHORTEST_PASSWORD:
             raise SpamdError(f"a password needs {_SHORTEST_PASSWORD} or more characters")
-        self._write(hashes | {name: hash_password(password)})
+        self._write(name, hash_password(password))
         return name not in hashes
 
     def remove(self, name: str) -> None:
-        hashes = self.hashes()
-        if not hashes.pop(account_name(name), None):
+        if account_name(name) not in self.hashes():
             raise SpamdError(f"{self.file} has no operator named {name}")
-        self._write(hashes)
+        self._write(account_name(name), "")
 
-    def _write(self, hashes: dict[str, str]) -> None:
+    def _lines(self) -> list[str]:
+        try:
+            lines = self.file.read_text("utf-8-sig", "replace").splitlines()
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise SpamdError(f"{self.file}: {error.strerror}") from None
+        return [line.strip() for line in lines]
+
+    def _write(self, name: str, hashed: str) -> None:
+        """Change one account, or remove it if `hashed` is empty. Comments stay where they are."""
+        lines = self._lines()
+        own = [number for number, line in enumerate(lines) if line.startswith(f"{name}:")]
+        lines = [line for number, line in enumerate(lines) if number not in own]
+        if hashed:
+            lines.insert(min(own, default=len(lines)), f"{name}:{hashed}")
         draft = Path(f"{self.file}.{secrets.token_hex(8)}")
         try:
             self.file.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -86,7 +104,7 @@ class Operators:
             with os.fdopen(
                 os.open(draft, os.O_WRONLY | os.O_NOFOLLOW), "w", encoding="utf-8"
             ) as file:
-                file.writelines(f"{name}:{hashed}\n" for name, hashed in sorted(hashes.items()))
+                file.writelines(f"{line}\n" for line in lines)
             draft.replace(self.file)
         except OSError as error:
             raise SpamdError(f"{self.file}: {error.strerror}") from None

@@ -87,6 +87,13 @@ def test_cookie_headers_and_redirects(review):
         assert site.try_password(back=back).headers["Location"] == "/"
 
 
+def test_a_wrong_address_gets_a_sentence(review):
+    operator = review().log_in()
+    for path, status, text in [("/nowhere", 404, "no page at"), ("/mark", 405, "with a button")]:
+        answer = operator.get(path)
+        assert (answer.status, text in answer.text, "Recent mail" in answer.text) == (status, 1, 1)
+
+
 def test_bad_input_gets_a_clear_status(review):
     site = review()
     operator = site.log_in()

@@ -1,5 +1,6 @@
 """Each action happens once, says what it did, and leaves the operator where they were."""
 
+import signal
 from contextlib import closing
 
 import pytest
@@ -108,13 +109,17 @@ def test_the_place_is_kept_when_the_last_row_leaves(review, tab, trained_cli, tm
     expect(rows(tab).last).to_be_in_viewport()
 
 
-def test_a_mark_that_fails_says_so(review, tab, running, tmp_path):
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_mark_that_fails_says_so(review, tab, running, tmp_path, fault):
     redis = running(RedisServer(tmp_path / "redis"))
     site = review(store=redis.url)
     site.receive(HAM)
     log_in(tab, f"{site.url}/messages")
-    redis.kill()
-    press(tab, "Mark spam")
+    redis.process.send_signal(fault)
+    try:
+        press(tab, "Mark spam")
+    finally:
+        redis.kill()
     expect(notice(tab)).to_contain_text("Not marked, because the store is not available")
 
 

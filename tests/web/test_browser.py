@@ -48,31 +48,49 @@ def test_search_filter_and_order(review, tab, trained_cli):
 def test_search_takes_what_people_paste(review, tab, sink):
     site = review(config='filter.subject_tag = "[SPAM]"')
     contract = message(subject="The\tnew\u3000contract").replace(b"sender@", b"alice@")
-    site.receive(HAM, contract, SPAM)
-    delivered = sink.deliveries()[-1].message
+    offer = message(subject="Bob's and Ann’s offer")
+    site.receive(HAM, contract, offer, SPAM)
+    id = header(sink.deliveries()[-1].message, "X-Spam-Id")
     log_in(tab, f"{site.url}/messages")
     for text, found in [
         ("alice contract", contract),
         ("The new contract", contract),
         (f"[SPAM] {subject(SPAM)}", SPAM),
-        (f"X-Spam-Id: {header(delivered, 'X-Spam-Id')}", SPAM),
+        (f"X-Spam-Id: {id}", SPAM),
+        (f"id: {id}.", SPAM),
+        (f"550 5.7.1 Refused as spam. If it is not, give postmaster this id: {id}", SPAM),
+        (f"Subject: RE: Fwd: [SPAM] {subject(SPAM)}", SPAM),
+        ("回复：The new contract", contract),
+        ("“The new contract”.", contract),
+        ("mailto:alice@example.com", contract),
+        ("alice@example.com<mailto:alice@example.com>.", contract),
+        ("Bob’s offer", offer),
+        ("Ann's offer", offer),
     ]:
         search(tab, text)
         expect_listed(tab, found)
 
 
-def test_least_sure_leaves_out_finished_work_and_scores_afresh(review, tab, trained_cli):
+def test_least_sure_stays_still_until_it_is_sorted_again(review, tab, trained_cli):
     site, again = review(), sample("mistake-again")
     site.receive(HAM, MISSED, MISSED, again)
     log_in(tab, f"{site.url}/messages?order=unsure")
     expect(rows(tab)).to_have_count(3)
     before = rows(tab).filter(has_text=subject(again)).locator("b").inner_text()
-    press(rows(tab).filter(has_text=subject(MISSED)), "Mark spam")
+    order, marked = rows(tab).get_by_role("link").all_inner_texts(), subject(MISSED)
+    press(rows(tab).filter(has_text=marked), "Mark spam")
+    expect(rows(tab).get_by_role("link")).to_have_text(order)
+    expect(tab.locator("li:target")).to_contain_text(marked)
+    expect(tab.locator("li:target").get_by_role("button")).to_have_text("Undo")
+    follow(tab, "Sort again")
     expect_listed(tab, again, HAM)
     now = f"{trained_cli.json('classify', '-', stdin=again)[0]['score']:+.1f}".replace("-", "−")
     assert rows(tab).first.locator("b").inner_text() == now != before
-    press(notice(tab), "Undo")
-    expect(rows(tab)).to_have_count(3)
+    # It came as ham, and is spam now.
+    for verdict, listed in [("spam", again), ("ham", HAM)]:
+        tab.get_by_label("Verdict").select_option(verdict)
+        press(tab, "Show")
+        expect_listed(tab, listed)
 
 
 def test_a_mark_changes_the_next_delivery_and_undo_takes_it_back(review, tab, sink, trained_cli):
@@ -152,6 +170,19 @@ def test_hostile_text_stays_text_and_fits_a_phone(review, tab):
         assert tab.locator("main img, script").count() == 0
         if path not in others:
             expect(tab.locator("main")).to_contain_text(markup + r"\u202e\x1b[31m")
+
+
+def test_a_row_shows_its_recipients_and_has_a_link_on_a_phone(review, tab):
+    site, people = review(), [f"reader{number}@example.org" for number in range(4)]
+    site.daemon.send(message(subject="=?utf-8?q?_=E2=80=8B?="), recipients=people)
+    site.receive(HAM)
+    tab.set_viewport_size({"width": 340, "height": 700})
+    log_in(tab, f"{site.url}/messages?q=reader3")
+    line = rows(tab).locator(".quiet").first
+    expect(line).to_contain_text("reader2@example.org and 1 more")
+    assert line.evaluate("line => line.scrollWidth <= line.clientWidth")
+    follow(tab, "(no subject)")
+    expect(tab.get_by_role("heading", level=1)).to_have_text("(no subject)")
 
 
 def test_by_keyboard_alone(review, tab):

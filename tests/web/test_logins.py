@@ -1,12 +1,15 @@
 """Operators' accounts, and what becomes of their work when a login ends."""
 
+import re
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 from playwright.sync_api import expect
 
 from tests.support.browser import enter, log_in, notice, press, rows, subject
-from tests.support.mail import HAM, MISSED, made_up
-from tests.support.review import PASSWORD
+from tests.support.http import fetch
+from tests.support.mail import HAM, MISSED, SPAM, made_up
+from tests.support.review import NAME, PASSWORD
 
 
 def test_the_command(trained_cli, account, tmp_path):
@@ -26,6 +29,19 @@ def test_the_command(trained_cli, account, tmp_path):
     trained_cli("operators", "remove", "SALES")
     file.write_text(file.read_text() + "helpdesk:a password in the clear\n")
     assert "line 2 is damaged" in trained_cli("operators", "list", status=1).stderr
+
+
+def test_names_in_any_script_and_comments_in_the_file(review, account, trained_cli, tmp_path):
+    site, file = review(), tmp_path / "data/spamd/operators"
+    file.write_text(f"# On call\n{file.read_text()}")
+    assert site.try_password().status == 303
+    for name in ("İpek", "अनिल", "สมศักดิ์"):
+        account(name)
+        assert site.try_password(name=name).status == 303
+    trained_cli("operators", "remove", "ipek")
+    account(NAME, "another password")
+    names = [line.partition(":")[0] for line in file.read_text().splitlines()]
+    assert names == ["# On call", NAME, "अनिल", "สมศักดิ์"]
 
 
 def test_with_no_account_mail_flows_and_the_page_says_what_to_do(review, tab, account):
@@ -75,7 +91,7 @@ def test_a_mark_and_a_paste_outlive_a_restart(review, tab, account, trained_cli)
     site.daemon.start()
 
     press(rows(tab).nth(25), "Mark ham")
-    expect(tab.get_by_role("status")).to_contain_text("not done yet")
+    expect(tab.get_by_role("status")).to_contain_text(re.compile("as ham.*not done yet", re.S))
     enter(tab, "sales", "a typo")
     assert trained_cli.json("marks") == []
     enter(tab, "sales")
@@ -90,6 +106,56 @@ def test_a_mark_and_a_paste_outlive_a_restart(review, tab, account, trained_cli)
     expect(notice(tab)).to_contain_text("Removed")
 
 
+def test_a_double_click_on_log_in_releases_once_and_says_so(review, tab, sink):
+    site = review("--reject-threshold", "0.99")
+    site.daemon.send(SPAM)
+    log_in(tab, f"{site.url}/quarantine")
+    tab.context.clear_cookies()
+    press(tab, "Release")
+    expect(tab.get_by_role("status")).to_contain_text("release a rejected message")
+    tab.get_by_label("Your name").fill(NAME)
+    tab.get_by_label("Password").fill(PASSWORD)
+    tab.get_by_role("button", name="Log in").dblclick(delay=60)
+    expect(notice(tab)).to_contain_text(f"Released “{subject(SPAM)}”")
+    assert sink.only_message().endswith(SPAM)
+
+
+def test_two_logins_with_one_held_form_both_hear_its_outcome(review):
+    site = review()
+    teach = {"text": MISSED.decode(), "label": "spam"}
+    asked = fetch(site.port, "/check", teach, {"Sec-Fetch-Site": "same-origin"})
+    held = re.search('name="held" value="(.*?)"', asked.text)[1]
+    form = {"name": NAME, "password": PASSWORD, "held": held}
+    with ThreadPoolExecutor() as pool:
+        for answer in pool.map(lambda _: fetch(site.port, "/login", form), range(2)):
+            cookie = {"Cookie": answer.headers["Set-Cookie"].partition(";")[0]}
+            assert f"Marked “{subject(MISSED)}”" in fetch(site.port, "/check", None, cookie).text
+
+
+def test_only_what_can_be_done_after_a_login_is_promised(review, tab, trained_cli):
+    site, other = review(), tab.context.new_page()
+    log_in(tab, f"{site.url}/check")
+    other.goto(tab.url)
+    for each, raw, button in [(tab, MISSED, "Teach as spam"), (other, HAM, "Check")]:
+        each.get_by_label("Paste").fill(raw.decode())
+        press(each.locator("#paste"), button)
+    site.daemon.kill()
+    site.daemon.start()
+    press(notice(tab), "Undo")
+    press(other, "Mark ham")
+    for each, wish in [(tab, "undo your last change"), (other, "mark a message as ham")]:
+        expect(each.get_by_role("status")).to_contain_text(f"You asked to {wish}")
+        expect(each.get_by_role("status")).to_contain_text("It was not done")
+    enter(other)
+    assert len(trained_cli.json("marks")) == 1
+
+
+def test_the_login_page_passes_on_someone_who_is_logged_in(review):
+    operator = review().log_in()
+    for back, place in [("/senders", "/senders"), ("//example.com", "/")]:
+        assert operator.get(f"/login?back={back}").headers["Location"] == place
+
+
 def test_an_upload_too_large_to_hold_is_said_to_be_lost(review, tab, trained_cli):
     log_in(tab, f"{review().url}/check")
     file = {"name": "a.eml", "mimeType": "text/plain", "buffer": HAM + b"long\n" * 400_000}
@@ -98,7 +164,6 @@ def test_an_upload_too_large_to_hold_is_said_to_be_lost(review, tab, trained_cli
     press(tab.locator("#upload"), "Teach as ham")
     expect(tab.get_by_role("status")).to_contain_text("was not done")
     enter(tab)
-    expect(notice(tab)).to_contain_text("was not kept")
     expect(tab.get_by_label("choose a file")).to_be_visible()
     assert trained_cli.json("marks") == []
 
@@ -106,9 +171,9 @@ def test_an_upload_too_large_to_hold_is_said_to_be_lost(review, tab, trained_cli
 def test_a_second_login_ends_the_first_and_either_tab_logs_out(review, tab, account):
     account("sales")
     site, other = review(), tab.context.new_page()
+    other.goto(f"{site.url}/login")
     log_in(tab, f"{site.url}/")
     cookies = [tab.context.cookies()]
-    other.goto(f"{site.url}/login")
     enter(other, "sales")
     cookies.append(tab.context.cookies())
     press(tab, "Log out")

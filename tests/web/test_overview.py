@@ -38,6 +38,7 @@ def test_with_the_mail_server_down_it_is_not_ready(review, tab):
     log_in(tab, f"{site.url}/")
     expect(tile(tab, "Filter").locator(".down")).to_have_text("Deferring mail")
     expect(tab.get_by_role("alert")).to_contain_text("Mail server")
+    expect(tile(tab, "Last 24 hours")).to_contain_text("asked to retry 1 time.")
 
 
 def test_with_the_store_down_no_count_is_shown(review, tab):
