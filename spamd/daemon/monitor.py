@@ -52,7 +52,7 @@ class Monitor:
         silent = self.counters.workers - self.counters.workers_alive()
         faults["workers"] = f"{silent} of {self.counters.workers} do not answer" if silent else ""
         needed = still_needed(state, self._settings.filter) if state else ""
-        return Health(faults, state, needed, stopped)
+        return Health(faults, state, needed, stopped, self.counters.early_deferrals())
 
     async def quality(self) -> Quality | None:
         with suppress(StoreError):

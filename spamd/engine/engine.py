@@ -114,6 +114,10 @@ class Engine:
             # The mail has been dealt with, so a failure here must not change the sender's answer.
             log_crash(error)
 
+    def count_early_deferral(self) -> None:
+        if self._tally:
+            self._tally.early_deferral()
+
     async def teach(self, spool: Spool, label: Label | None, by: str, how: str) -> bool:
         """Mark a message, or forget it if `label` is None. Returns whether anything changed."""
 

@@ -15,6 +15,8 @@ class Health:
     state: State | None
     still_needed: str
     stops: Sequence[Stop] = ()
+    # Attempts of the last 24 hours that found the mail server down before they gave a message.
+    early_deferrals: int = 0
 
     @property
     def is_ready(self) -> bool:

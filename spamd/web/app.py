@@ -12,7 +12,7 @@ from spamd.base.errors import SpamdError
 from spamd.base.log import log_crash
 from spamd.base.settings import Settings
 from spamd.engine.health import HealthProbe
-from spamd.store import StoreError, open_store
+from spamd.store import PATIENT_SECONDS, StoreError, is_redis, open_store
 from spamd.web.actions import FormHandler
 from spamd.web.login import Login
 from spamd.web.marking import Marking
@@ -28,6 +28,12 @@ from spamd.web.render import render
 
 # Only an upload may be larger.
 _FORM_BYTES = 16 * 1024
+# Redis gets small commands, so this much silence means that it hangs. SQLite may wait for a lock.
+_REDIS_SECONDS = 5
+_NO_ROUTE = {
+    404: "There is no page at this address.",
+    405: "This address cannot be opened in this way. Go there with a button or a link.",
+}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self';"
     " form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -41,7 +47,8 @@ _View = Callable[[web.Request], web.Response]
 
 
 def review_app(settings: Settings, health: HealthProbe, release: Release) -> web.Application:
-    store = open_store(settings.store)
+    patience = _REDIS_SECONDS if is_redis(settings.store) else PATIENT_SECONDS
+    store = open_store(settings.store, max(patience, settings.store.timeout_seconds))
     messages, marking = Messages(store, settings), Marking(store, settings)
     mail = Mail(store, settings, messages, marking)
     check, corrections = Check(messages.uploads, mail), Corrections(store, settings, marking)
@@ -57,19 +64,24 @@ def review_app(settings: Settings, health: HealthProbe, release: Release) -> web
         "/check": check.show,
     }
     actions = {
-        "/mark": FormHandler(mail.mark, "Not marked"),
-        "/withdraw": FormHandler(corrections.withdraw, "Not undone"),
-        "/approve": FormHandler(corrections.approve, "Not approved"),
-        "/drop": FormHandler(corrections.drop, "Not dropped"),
-        "/resolve": FormHandler(corrections.resolve, "Not marked"),
-        "/release": FormHandler(rejected.release, "Not released"),
-        "/resume": FormHandler(partial(resume, store), "Not resumed"),
-        "/senders": FormHandler(senders.add, "Not listed"),
-        "/senders/remove": FormHandler(senders.remove, "Not removed"),
-        "/check": FormHandler(check.read, "Not read"),
+        "/mark": FormHandler(
+            mail.mark,
+            "Not marked",
+            "mark a message as {label}",
+            lambda form: not messages.uploads.has_lost(form.text("id")),
+        ),
+        "/withdraw": FormHandler(corrections.withdraw, "Not undone", "take back a mark"),
+        "/approve": FormHandler(corrections.approve, "Not approved", "approve waiting marks"),
+        "/drop": FormHandler(corrections.drop, "Not dropped", "drop waiting marks"),
+        "/resolve": FormHandler(corrections.resolve, "Not marked", "mark a message as {label}"),
+        "/release": FormHandler(rejected.release, "Not released", "release a rejected message"),
+        "/resume": FormHandler(partial(resume, store), "Not resumed", "let {name} send again"),
+        "/senders": FormHandler(senders.add, "Not listed", "add a rule"),
+        "/senders/remove": FormHandler(senders.remove, "Not removed", "remove a rule"),
+        "/check": FormHandler(check.read, "Not read", "check or teach a message"),
     }
     login = Login(settings, actions)
-    app = web.Application(middlewares=[_error_page], client_max_size=_FORM_BYTES)
+    app = web.Application(middlewares=[_error_page, login.recognise], client_max_size=_FORM_BYTES)
     app.on_response_prepare.append(_add_headers)
     app.add_routes(
         [
@@ -99,7 +111,7 @@ async def _error_page(request: web.Request, handler: Handler) -> web.StreamRespo
     try:
         return await handler(request)
     except web.HTTPError as error:
-        status, title, text = error.status, error.reason, error.text
+        status, title, text = error.status, error.reason, _NO_ROUTE.get(error.status, error.text)
     except StoreError as error:
         status, title, text = 503, "The store is not available", str(error)
     except SpamdError as error:

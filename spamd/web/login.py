@@ -63,6 +63,13 @@ class Login:
 
         return guarded
 
+    @web.middleware
+    async def recognise(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        """The error page for a wrong address has the menu, if the operator is logged in."""
+        if request.match_info.http_exception is not None and (session := self._session(request)):
+            request[SESSION] = session
+        return await handler(request)
+
     async def act(self, request: web.Request) -> web.Response:
         upload_bytes = self._upload_bytes if request.path == _UPLOAD_PATH else 0
         if session := self._session(request):

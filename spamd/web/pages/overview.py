@@ -36,12 +36,11 @@ class Overview:
         seen, limits = Recent(self._store, self._settings.recent).search(), self._settings.filter
         thresholds = {"spam": limits.threshold, "reject": limits.reject_threshold}
         marks, now = entries(self._store), time.time()
-        day_start = charts.first_hour(now)
         holding = {each.identity: each.mark.label for each in marks if each.standing == "holds"}
         return {
             "is_cut_short": len(seen) >= self._settings.recent.keep,
             "shortage": self._store.shortage(),
-            "day": Counter(charts.outcome(s) for s in seen if s.at >= day_start),
+            "day": Counter(map(charts.outcome, charts.last_day(seen, now))),
             "hours": charts.per_hour(seen, now),
             "scores": charts.by_score(seen, {k: logit(p) for k, p in thresholds.items() if p}),
             "corrected": Counter(holding.values()),
