@@ -32,8 +32,14 @@ from spamd.store.records import (
 # verdict.
 Fate = Literal["delivered", "rejected", "refused", "deferred", "answered"]
 
-# People paste whole header lines into a search.
-_FIELD_NAME = re.compile(r"\A(?:x-spam-id|subject|from|to):", re.IGNORECASE)
+# People paste whole lines into a search, with what their mail program has put before a subject.
+_LEAD_IN = re.compile(
+    r"(?:x-spam-id|id|subject|from|to|re|fwd?|aw|wg|sv|tr|rv|回复|回覆|答复|转发|轉寄) ?:", re.I
+)
+_VERDICT_ID = re.compile(r"\bid:\s*+([0-9a-f]{21})\b")
+_BETWEEN_WORDS = re.compile(r"mailto:|[\s<>]")
+_AROUND_WORDS = "\"'.,;!?()[]«»「」『』。"
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201a“”„", "'" * 3 + '"' * 3)
 # A record keeps only this much of a subject.
 _SEARCHED_LENGTH = 200
 _OUTLINED, _OUTLINED_LENGTH = 15, 120
@@ -182,10 +188,17 @@ class Recent:
 
 
 def search_words(text: str, subject_tag: str) -> list[str]:
-    """The words to look for, without the header name and spam tag at the start of a pasted line."""
-    text = _FIELD_NAME.sub("", text.strip()).lstrip()
-    untagged = without_spam_tag(text.removeprefix(subject_tag.strip()).lstrip()) or text
-    return [word.strip('<>",') for word in _folded(untagged[:_SEARCHED_LENGTH]).split()]
+    """The words to look for, without all that a complaint puts around a subject, address or id."""
+    if id := _VERDICT_ID.search(_folded(text)):
+        return [id[1]]
+    rest, before = _straightened(text[: 2 * _SEARCHED_LENGTH]), ""
+    while rest != before:
+        before, rest = rest, rest.lstrip("\"'«「『 \t")
+        rest = without_spam_tag(rest.removeprefix(_straightened(subject_tag).strip()))
+        rest = rest[lead.end() :] if (lead := _LEAD_IN.match(rest)) else rest
+    pieces = _BETWEEN_WORDS.split(_folded(rest[:_SEARCHED_LENGTH]))
+    words = [word for piece in pieces if (word := piece.strip(_AROUND_WORDS))]
+    return words or _folded(text).split()
 
 
 def has_words(fields: Iterable[str], words: Iterable[str]) -> bool:
@@ -199,4 +212,8 @@ def _searched(seen: Sighting) -> list[str]:
 
 
 def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+    return _straightened(text).casefold()
+
+
+def _straightened(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES)
