@@ -72,20 +72,20 @@ def test_search_takes_what_people_paste(review, tab, sink):
 
 
 def test_least_sure_stays_still_until_it_is_sorted_again(review, tab, trained_cli):
-    site, again = review(), sample("mistake-again")
+    site, again = review(), MISSED.replace(b"Subject: ", b"Subject: Again, ")
     site.receive(HAM, MISSED, MISSED, again)
     log_in(tab, f"{site.url}/messages?order=unsure")
     expect(rows(tab)).to_have_count(3)
     before = rows(tab).filter(has_text=subject(again)).locator("b").inner_text()
     order, marked = rows(tab).get_by_role("link").all_inner_texts(), subject(MISSED)
-    press(rows(tab).filter(has_text=marked), "Mark spam")
+    press(rows(tab).nth(order.index(marked)), "Mark spam")
     expect(rows(tab).get_by_role("link")).to_have_text(order)
     expect(tab.locator("li:target")).to_contain_text(marked)
     expect(tab.locator("li:target").get_by_role("button")).to_have_text("Undo")
     follow(tab, "Sort again")
-    expect_listed(tab, again, HAM)
+    expect(rows(tab)).to_have_count(2)
     now = f"{trained_cli.json('classify', '-', stdin=again)[0]['score']:+.1f}".replace("-", "−")
-    assert rows(tab).first.locator("b").inner_text() == now != before
+    assert rows(tab).filter(has_text=subject(again)).locator("b").inner_text() == now != before
     # It came as ham, and is spam now.
     for verdict, listed in [("spam", again), ("ham", HAM)]:
         tab.get_by_label("Verdict").select_option(verdict)

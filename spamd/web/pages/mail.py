@@ -1,10 +1,14 @@
 """Recent mail, the page of one message, and the marks made there."""
 
+import secrets
+import threading
 from contextlib import suppress
 from operator import attrgetter
 
 from aiohttp import web
+from cachetools import LRUCache
 from msgspec.structs import replace
+from yarl import URL
 
 from spamd.base.settings import Settings
 from spamd.bayes.score import Label, logit
@@ -20,12 +24,18 @@ from spamd.web.marking import Marking
 from spamd.web.messages import Messages
 from spamd.web.paging import held_still, page_of
 from spamd.web.render import quoted, render
+from spamd.web.uploads import PASTE_ID
 
 _LABELS: dict[str, Label] = {"ham": "ham", "spam": "spam"}
 _TOKENS_EACH_WAY = 15
 _TEXT_SHOWN = 100_000
 # Scoring all recent mail again would take seconds.
 _RESCORED = 500
+_SORTINGS_KEPT = 20
+_NOT_THE_ORIGINAL = (
+    " No recent message is exactly like this paste, so the real message may not be marked."
+    " Mark it in Recent mail, or upload its file."
+)
 
 
 class Mail:
@@ -38,19 +48,27 @@ class Mail:
         self._marking = marking
         self._filter = Filter(store, settings.filter)
         self._required = logit(settings.filter.threshold)
+        # Each mark changes the scores, so a list that is sorted by them is kept, by its address.
+        self._sortings: LRUCache[URL, list[Sighting]] = LRUCache(_SORTINGS_KEPT)
+        self._sorting = threading.Lock()
 
     def recent(self, request: web.Request) -> web.Response:
         query = request.query
+        label, is_least_sure = _LABELS.get(query.get("verdict", "")), query.get("order") == "unsure"
         found = self._messages.recent.search(
             query.get("q", ""),
-            label=_LABELS.get(query.get("verdict", "")),
+            label=None if is_least_sure else label,
             subject_tag=self._settings.filter.subject_tag,
         )
         url, shown = held_still(request.rel_url, found, attrgetter("id"))
-        is_least_sure = query.get("order") == "unsure"
-        page = page_of(
-            url, self._least_sure(shown) if is_least_sure else shown, len(found) - len(shown)
-        )
+        newer = len(found) - len(shown)
+        if is_least_sure:
+            url = url.update_query(sorting=query.get("sorting") or secrets.token_hex(4))
+            with self._sorting:
+                if (key := url.without_query_params("page")) not in self._sortings:
+                    self._sortings[key] = self._least_sure(shown)
+                shown = [seen for seen in self._sortings[key] if label in (None, seen.label)]
+        page = page_of(url, shown, newer)
         return render(
             request,
             "recent",
@@ -98,8 +116,13 @@ class Mail:
     def mark(self, form: Form, by: str) -> Notice:
         label, found = form.label, self._messages.find(form.text("id"))
         verdict_id = found.sighting.id if found.sighting else ""
+        is_unmatched = form.text("id").startswith(PASTE_ID) and not any(
+            seen.identity == found.digest.identity for seen in self._messages.recent.search()
+        )
         undo = self._marking.mark(found.digest, label, by, verdict_id)
-        text = f"Marked {quoted(found.digest.subject)} as {label}."
+        done = "Marked" if undo else "You had already marked"
+        text = f"{done} {quoted(found.digest.subject)} as {label}."
+        text += _NOT_THE_ORIGINAL * is_unmatched
         if label == "ham" and any(self._messages.quarantine.entries([form.text("id")])):
             text += " It was rejected, so press Release to deliver it."
         return Notice(text, undo=undo)
