@@ -30,7 +30,7 @@ services:
     network_mode: none
     user: "999:999"
     volumes:
-      - ./redis.conf:/etc/redis/redis.conf:ro
+      - ../spamd/setup/files/redis.conf:/etc/redis/redis.conf:ro
       - redis-data:/data
       - redis-socket:/run/redis
     healthcheck:

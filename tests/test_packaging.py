@@ -12,21 +12,20 @@ import pytest
 
 from spamd.base.settings import load, load_settings
 from spamd.daemon.supervisor import DRAIN_SECONDS
+from spamd.setup.steps import shipped
 from tests.support.machine import Machine, recipe
 from tests.support.mail import SPAM, header
 from tests.support.pages import changed
 from tests.support.processes import ROOT, Server, eventually, free_port, program
 from tests.support.product import COMMAND, CORPUS, Cli
 
-UNIT = (ROOT / "config" / "spamd.service").read_text()
+UNIT = shipped("spamd.service")
 SERVICES = ["spamd.service", "spamd-sync.service", "spamd-backup.service"]
 
 
 def analyze(folder, name, *arguments):
-    for unit in (ROOT / "config").glob("spamd*"):
-        text = unit.read_text().replace("/opt/spamd/bin/spamd", sys.executable)
-        (folder / unit.name).write_text(text)
-    command = [program("systemd-analyze"), *arguments, folder / name]
+    Cli(folder)("setup", "--domain", "example.org", "--root", folder)
+    command = [program("systemd-analyze"), *arguments, folder / "etc/systemd/system" / name]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
@@ -128,8 +127,7 @@ def test_the_health_check_needs_no_smtp(running, trained_cli, tmp_path_factory, 
 @pytest.mark.parametrize("with_redis", [True, False])
 def test_the_nightly_backup_restores_an_erased_store(tmp_path, running, with_redis):
     machine = running(Machine(tmp_path, running)).install(with_redis=with_redis).train()
-    scores = machine.run("spamd classify --json corpus/samples")
-    machine.run(recipe("running.md", "spamd-backup.timer"))
+    scores = machine.run(f"spamd classify --json {CORPUS}/samples")
     subprocess.run(machine.unit_command("spamd-backup.service"), env={}, check=True)
     today = machine.run("date +%u").strip()
     assert machine.run("cd /var/lib/spamd-backups; stat -c '%n %U %a' *") == (
@@ -138,7 +136,7 @@ def test_the_nightly_backup_restores_an_erased_store(tmp_path, running, with_red
     machine.run("spamd reset --yes")
     assert json.loads(machine.run("spamd status --json"))["ham"] == 0
     machine.run(recipe("running.md", "1.backup").replace("1.backup", f"{today}.backup"))
-    assert machine.run("spamd classify --json corpus/samples") == scores
+    assert machine.run(f"spamd classify --json {CORPUS}/samples") == scores
 
 
 def test_root_and_the_service_use_one_store_if_the_system_file_names_none(tmp_path, monkeypatch):

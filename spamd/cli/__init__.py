@@ -15,6 +15,7 @@ from spamd.cli.app import App
 # Each is imported when it is used, which keeps start-up short. The value is its module.
 _COMMANDS = {
     "demo": "demo",
+    "setup": "setup",
     "train": "train",
     "classify": "classify",
     "explain": "explain",

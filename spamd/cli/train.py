@@ -1,5 +1,6 @@
 """spamd train"""
 
+import re
 from collections import Counter
 
 import click
@@ -10,8 +11,11 @@ from spamd.cli.reading import with_progress
 from spamd.learning.advice import pending, readiness
 from spamd.learning.folders import LabelledMail, learn
 from spamd.learning.trainer import Outcome
+from spamd.message.headers import header_end
 from spamd.store.records import read_state
 
+_FLAGGED = re.compile(rb"^X-Spam(-Flag|-Status)?: *yes", re.IGNORECASE | re.MULTILINE)
+_MOST_LISTED = 15
 _NOT_LEARNED: dict[Outcome, str] = {
     "too old": "older than the newest training.max_per_class",
     "marked otherwise": "marked otherwise, and a mark outranks a folder",
@@ -24,7 +28,7 @@ _NOT_LEARNED: dict[Outcome, str] = {
 @click.option("--spam", multiple=True, metavar="PATH", help="Spam. May be repeated.")
 @click.option("--method", type=click.Choice(METHODS), help="Default: the one the store has.")
 @click.option("--rebuild", is_flag=True, help="Replace what train taught before.")
-@click.option("--dry-run", is_flag=True, help="Show each folder's label and count; learn nothing.")
+@click.option("--dry-run", is_flag=True, help="Show totals and odd folders; learn nothing.")
 @click.pass_obj
 def train(
     app: App, ham: list[str], spam: list[str], method: str | None, rebuild: bool, dry_run: bool
@@ -76,11 +80,27 @@ def _show_outcomes(outcomes: Counter[Outcome], mail: LabelledMail) -> None:
 
 
 def _show_folders(mail: LabelledMail) -> None:
-    for _ in mail:
-        pass
-    for folder, counts in mail.counts.items():
-        for kind, count in (counts or {"empty": 0}).items():
-            if kind in ("ham", "spam"):
-                show(f"{kind:7} {count:7}  {folder}")
-            else:
-                show(f"skipped {count:7}  {folder}  ({kind})")
+    """The folders of all users that have one name share a line."""
+    names = {"ham": Counter[str](), "spam": Counter[str]()}
+    flagged = Counter[str]()
+    for label, folder, message in mail:
+        names[label][folder.name] += 1
+        header = message.raw[: header_end(message.raw, 0, len(message.raw))]
+        flagged[folder.path] += label == "ham" and bool(_FLAGGED.search(header))
+    for kind, counts in (*names.items(), ("skipped", mail.skipped())):
+        show(f"{kind:7} {counts.total():7}")
+        _show_first([f"{count:15}  {name}" for name, count in counts.most_common()])
+    odd = [
+        f"odd: {path} is taken as ham, but a filter has tagged {count} of its {ham} messages"
+        for path, count in flagged.most_common()
+        if 2 * count > (ham := mail.counts[path]["ham"])
+    ]
+    _show_first(odd)
+    _show_first([f"odd: {each.source}: {each.reason}" for each in mail.failures])
+
+
+def _show_first(lines: list[str]) -> None:
+    for line in lines[:_MOST_LISTED]:
+        show(line)
+    if len(lines) > _MOST_LISTED:
+        show(f"{'':17}and {len(lines) - _MOST_LISTED} more")

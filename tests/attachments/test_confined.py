@@ -18,7 +18,7 @@ from tests.support.files import mail_with, pdf, qr_code, saved, zipped
 from tests.support.machine import Machine
 from tests.support.processes import ROOT
 
-UNIT = "config/spamd.service"
+UNIT = "spamd/setup/files/spamd.service"
 BEFORE = ("text", "before")
 
 

@@ -48,15 +48,29 @@ def test_a_whole_account_as_ham_leaves_out_junk_and_sent(tmp_path):
     tree, cli = tmp_path / "Maildir", Cli(tmp_path)
     for folder, raw in (("", HAM), (".&V4NXPpCuTvY-", SPAM), (".Sent", MISSED)):
         write_folder(tree / folder / "cur", [raw])
-    plan = [
-        line.split()[:3] for line in cli("train", "--dry-run", "--ham", tree).stdout.splitlines()
-    ]
-    assert sorted(plan) == [
-        ["ham", "1", str(tree)],
-        ["skipped", "1", str(tree / ".&V4NXPpCuTvY-")],
-        ["skipped", "1", str(tree / ".Sent")],
-    ]
+    plan = cli("train", "--dry-run", "--ham", tree).stdout
+    assert " ".join(plan.split()).startswith("ham 1 1 INBOX spam 0 skipped 2 ")
+    assert "1  junk folder, under --ham" in plan and "1  sent folder, under --ham" in plan
     assert "1 ham and 1 spam" in cli("train", "--ham", tree, "--spam", tree).stdout
+
+
+def test_a_dry_run_over_many_users_prints_totals_and_the_odd_folder(tmp_path):
+    for user in range(100):
+        for folder, raw in (("", HAM), (".Junk", SPAM), (f".Project {user}", HAM)):
+            write_folder(tmp_path / f"user{user}/Maildir" / folder / "cur", [raw])
+    odd = tmp_path / "user7/Maildir/.Rubbish I got"
+    write_folder(odd / "cur", [b"X-Spam-Flag: YES\n" + SPAM] * 2)
+    every = tmp_path / "*/Maildir"
+    output = Cli(tmp_path)("train", "--dry-run", "--ham", every, "--spam", every).stdout
+    lines = [" ".join(line.split()) for line in output.splitlines()]
+    assert lines[:3] == ["ham 202", "100 INBOX", "2 Rubbish I got"]
+    assert lines[16:] == [
+        "and 87 more",
+        "spam 100",
+        "100 Junk",
+        "skipped 0",
+        f"odd: {odd} is taken as ham, but a filter has tagged 2 of its 2 messages",
+    ]
 
 
 def test_train_shows_progress_on_a_terminal(tmp_path):

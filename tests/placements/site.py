@@ -7,12 +7,13 @@ from contextlib import closing
 import trustme
 
 from spamd.base.settings.schema import RecentSettings, StoreSettings
+from spamd.setup.steps import shipped
 from spamd.store import open_store
 from spamd.store.recent import Recent
 from tests.support.dovecot import PASSWORD, Dovecot
 from tests.support.mail import header
 from tests.support.milter import ConfiguredDaemon
-from tests.support.pages import block
+from tests.support.pages import block, changed
 from tests.support.postfix import Postfix
 from tests.support.processes import eventually, free_port
 from tests.support.product import Cli
@@ -63,7 +64,9 @@ class Site:
         # The page leaves the port for released mail at its default, which a test cannot use.
         quarantine = f'quarantine.release_to = "127.0.0.1:{self.filtered}"\n'
         return self.start(
-            f"127.0.0.1:{self.smtp} inet n - y - - smtpd\n" + self.lines("milter", MASTER),
+            f"127.0.0.1:{self.smtp} inet n - y - - smtpd\n"
+            + self.lines("milter", MASTER)
+            + changed(shipped("master.cf"), self.changes),
             quarantine
             + self.lines("milter", f"{TOML}, for reports")
             + self.lines("milter", TOML)

@@ -3,9 +3,11 @@ import subprocess
 import pytest
 
 from spamd.message import digest
+from spamd.setup.steps import shipped
 from tests.placements.site import MAIN, MASTER, STRANGER, TOML
 from tests.support.dovecot import Dovecot
 from tests.support.mail import HAM, SPAM, header, message
+from tests.support.pages import changed
 from tests.support.processes import eventually, free_port, program
 
 USERS = ("reader@example.org", "sales@example.org")
@@ -21,11 +23,11 @@ def dovecot(request, site, running):
         "port = 24": f"port = {port}",
         "127.0.0.1:24": f"127.0.0.1:{port}",
     }
-    dovecot.configure(site.lines("lmtp", f"{DOVECOT}, for 2.3"))
+    dovecot.configure(changed(shipped("dovecot-2.3.conf"), site.changes))
     if request.param == "by TCP":
         dovecot.configure(site.lines("lmtp", f"{DOVECOT}, by TCP, for 2.3"))
-    rule = dovecot.folder / "junk.sieve"
-    rule.write_text(site.lines("lmtp", "/etc/dovecot/junk.sieve"))
+    rule = dovecot.folder / "spamd-junk.sieve"
+    rule.write_text(shipped(rule.name))
     running(dovecot)
     subprocess.run([program("sievec"), "-c", dovecot.config, rule], check=True)
     site.start(

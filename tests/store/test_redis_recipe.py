@@ -9,6 +9,7 @@ import pytest
 import redis
 
 from spamd.base.settings.schema import StoreSettings
+from spamd.setup.steps import SaveEveryChange
 from spamd.store import open_store
 from tests.support.processes import ROOT, Server, eventually, program
 from tests.support.product import Cli
@@ -41,19 +42,10 @@ class SnapshotRedis(Server):
         def here(text):
             return re.sub("/(etc|run)/redis(?=/)", str(self.folder), text).replace("sudo ", "")
 
-        (self.folder / "config").mkdir(exist_ok=True)
-        (self.folder / "config/redis.conf").write_text(
-            here((ROOT / "config/redis.conf").read_text())
-        )
         return subprocess.check_output(["sh", "-ec", here(lines)], cwd=self.folder, text=True)
 
 
 def follow_the_manual(server, _):
-    install = (ROOT / "docs/running.md").read_text()
-    steps = re.search(r"^(.*redis\.conf)\nsudo systemctl restart redis-server$", install, re.M)
-    server.shell(steps[1])
-    server.restart()
-    assert "(stores.md#making-redis-save-every-change)" in install
     section = (ROOT / "docs/stores.md").read_text().split("## Making Redis save every change")[1]
     assert server.shell(re.search("```sh\n(.*?)```", section, re.S)[1]).split().count("OK") == 2
 
@@ -68,7 +60,11 @@ def follow_check(server, advice):
     server.shell(cli + last)
 
 
-@pytest.mark.parametrize("follow", [follow_the_manual, follow_check])
+def run_setups_step(server, _):
+    SaveEveryChange(f"unix://{server.socket}").apply()
+
+
+@pytest.mark.parametrize("follow", [follow_the_manual, follow_check, run_setups_step])
 def test_a_redis_with_a_snapshot_keeps_its_data(follow, running, tmp_path_factory):
     # The folder's name is short, as a socket's path must be.
     server = running(SnapshotRedis(tmp_path_factory.mktemp("run")))

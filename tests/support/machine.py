@@ -1,4 +1,4 @@
-"""A private copy of this machine, with spamd installed as docs/running.md says.
+"""A private copy of this machine, with spamd installed from its wheel.
 
 It is a mount namespace in which /etc, /opt, /usr/local and /var are copy-on-write and /run is
 empty. So recipes run with their real paths, users and groups, and the machine stays as it was.
@@ -8,14 +8,15 @@ import re
 import shlex
 import subprocess
 import sys
+import sysconfig
+import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
-from tests.support.processes import ROOT, Server, program
+from tests.support.processes import ROOT, Server, free_port, program
 
-# These steps need the network, a running systemd or the machine's own Postfix.
-_NOT_RUN = re.compile(r".*\b(apt|venv|pip|systemctl|journalctl|postfix reload)\b.*\n")
 _ENV = {
     "PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     "HOME": "/var/home",
@@ -30,6 +31,12 @@ for folder in /etc /opt /usr/local /var; do
   mount -t overlay overlay -o lowerdir=$folder,upperdir=$layer/upper,workdir=$layer/work $folder
 done
 rm -rf /etc/spamd /opt/spamd /usr/local/bin/spamd /var/lib/spamd* /var/lib/redis/* /var/vmail
+rm -f /etc/postfix/main.cf /etc/systemd/system/spamd*
+"""
+# No systemd runs here. This hands its arguments to Machine.run, and waits until that has acted.
+_SYSTEMCTL = """#!/bin/sh
+echo "$@" > /run/systemctl.new && mv /run/systemctl.new /run/systemctl
+while [ -e /run/systemctl ] || [ -e /run/systemctl.taken ]; do sleep 0.05; done
 """
 
 
@@ -58,6 +65,8 @@ class Machine(Server):
         if subprocess.run([program("unshare"), "--mount", "true"], check=False).returncode:
             pytest.skip("this needs the right to make a mount namespace")
         self._folder, self._running = folder, running
+        # The units that `systemctl` really starts, and those that it has started.
+        self.startable, self.units = {"redis-server"}, {}
         lines = [_SET_UP, *_open_up([sys.base_prefix, sys.prefix, ROOT]), "echo ready"]
         script = "\n".join([*lines, "exec sleep infinity"])
         super().__init__(["unshare", "--mount", "sh", "-ec", script], 0, folder / "machine.log")
@@ -73,45 +82,77 @@ class Machine(Server):
     def path(self, path):
         return Path(f"/proc/{self.process.pid}/root{path}")
 
-    def run(self, script, typed=""):
-        """As root, in the checkout."""
-        script = f"cd {ROOT}\n" + _NOT_RUN.sub("", script).replace("sudo ", "")
-        command = [*self.enter, "sh", "-ec", script]
-        done = subprocess.run(
-            command, env=_ENV, input=typed, capture_output=True, text=True, check=False
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+    def run(self, script, typed="", status=0):
+        """As root, outside the checkout."""
+        command = [*self.enter, "sh", "-ec", "cd /\n" + script.replace("sudo ", "")]
+        with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+            process = subprocess.Popen(
+                command, env=_ENV, stdin=subprocess.PIPE, stdout=output, stderr=errors, text=True
+            )
+            with process.stdin:
+                process.stdin.write(typed)
+            while process.poll() is None:
+                if (request := self.path("/run/systemctl")).exists():
+                    words = request.read_text().split()
+                    request.rename(taken := request.with_suffix(".taken"))
+                    self._systemctl(*words)
+                    taken.unlink()
+                time.sleep(0.02)
+            output.seek(0), errors.seek(0)
+            said, complained = output.read(), errors.read()
+        assert process.returncode == status, said + complained
+        return said + complained if status else said
 
-    def install(self, *, with_redis=True):
-        """The user vmail is there to own mail."""
-        self.run("""
-            mkdir -p /opt/spamd/bin
+    def _systemctl(self, verb, *arguments):
+        names = {argument.removesuffix(".service") for argument in arguments}
+        for name in sorted(names & self.startable) if verb in ("enable", "restart") else ():
+            if name in self.units:
+                self.units[name].process.terminate()
+                assert self.units[name].process.wait(60) == 0
+            if name == "redis-server":
+                self.start_redis()
+            else:
+                self.units[name] = self.start_unit(f"{name}.service", lambda: True)
+
+    def start_redis(self):
+        def is_ready():
+            return log.exists() and "eady to accept connections" in log.read_text()
+
+        (log := self.path("/var/log/redis/redis-server.log")).unlink(missing_ok=True)
+        unit = "/lib/systemd/system/redis-server.service"
+        self.units["redis-server"] = self.start_unit(unit, is_ready)
+
+    def install_wheel(self):
+        """As the first week's venv and pip lines do, but with the libraries of the tests."""
+        self.path("/usr/local/bin/systemctl").write_text(_SYSTEMCTL)
+        self.redis_port = free_port()
+        self.run(f"""
+            chmod 755 /usr/local/bin/systemctl
             if id spamd; then userdel spamd; fi
             id vmail || useradd --user-group vmail
+            sed -i 's/^port .*/port {self.redis_port}/' /etc/redis/redis.conf
+            {sys.executable} -m venv --without-pip /opt/spamd
+            echo {sysconfig.get_path("purelib")} > $(echo /opt/spamd/lib/*/site-packages)/tests.pth
+            (cd {ROOT} && {sys.executable} -m hatchling build -t wheel -d /run/dist)
+            /opt/spamd/bin/python -m pip install -q --no-deps --no-index -I /run/dist/*.whl
         """)
-        command = self.path("/opt/spamd/bin/spamd")
-        command.write_text(f'#!/bin/sh\nPYTHONPATH={ROOT} exec {sys.executable} -m spamd "$@"\n')
-        command.chmod(0o755)
-        steps = recipe("running.md", "useradd")
-        if not with_redis:
-            steps = re.sub(r" --groups redis|.*redis\.conf.*\n", "", steps)
-        self.run(steps)
+        return self
+
+    def install(self, *, with_redis=True):
+        """With no mail server and no daemon. The user vmail is there to own mail."""
+        self.install_wheel()
+        settings = "dns.lookups = false\nspamc.listen = '/run/spamd/spamc'\n"
         if with_redis:
-            unit = "/lib/systemd/system/redis-server.service"
-            self.start_unit(unit, self.path("/run/redis/redis-server.sock").exists)
-        else:
-            self.run("sed -i '/^url =/d' /etc/spamd/spamd.toml")
+            self.start_redis()
+            settings += "store.url = 'unix:///run/redis/redis-server.sock'\n"
+        self.run("mkdir /etc/spamd; cat > /etc/spamd/spamd.toml", settings)
+        options = "--maildirs '/var/vmail/*/*/Maildir'" + " --redis" * with_redis
+        self.run(f"/opt/spamd/bin/spamd setup --yes {options}")
         return self
 
     def train(self):
         """It learns the starter corpus."""
-        self.run("""
-            mkdir -p ~/Maildir/.Junk
-            cp -r corpus/ham ~/Maildir/cur
-            cp -r corpus/spam ~/Maildir/.Junk/cur
-        """)
-        self.run(recipe("running.md", "sudo spamd train"))
+        self.run(f"spamd train --ham {ROOT}/corpus/ham --spam {ROOT}/corpus/spam")
         return self
 
     def unit_command(self, unit):

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.machine import Machine, recipe
 from tests.support.pages import block, changed
-from tests.support.processes import eventually, program
+from tests.support.processes import ROOT, eventually, program
 from tests.support.product import COMMAND
 from tests.sync.site import READER, SALES
 
@@ -83,7 +83,7 @@ def marks(machine):
 def sieve_site(new_site, machine):
     def install(dovecot):
         dovecot.move_to(machine)
-        machine.run(recipe("sync.md", "cp -r config/imapsieve"))
+        machine.run(f"cd {ROOT}\n" + recipe("sync.md", "cp -r config/imapsieve"))
         if not machine.path("/run/redis").exists():
             machine.run("sed -i '/extra_groups = redis/d' /etc/dovecot/spamd/dovecot.conf")
         dovecot.configure(recipe("sync.md", "spamd/dovecot.conf"))
@@ -137,7 +137,6 @@ def test_the_service_reads_maildirs_that_only_their_owner_can_open(new_site, mac
         home = f"/var/vmail/example.org/{user.partition('@')[0]}"
         machine.run(f"mkdir -p {home}; cp -r {site.dovecot.maildir(user)} {home}")
     machine.run("chown -R vmail: /var/vmail; chmod -R go= /var/vmail")
-    machine.run(recipe("sync.md", "spamd-sync.service"))
     service = machine.start_unit("spamd-sync.service", lambda: True)
     eventually(lambda: service.log.count("marked 0 ham and 1 spam") == 2)
     assert marks(machine) == {(f"for {user}", "spam", user, "sync") for user in (READER, SALES)}

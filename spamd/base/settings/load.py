@@ -44,19 +44,24 @@ def load_settings(path: Path | None, options: Mapping[str, object] | None = None
     for key, value in given.items():
         section, name = key.split(".")
         values.setdefault(section, {})[name] = value
-    if _needs_smtp(values):
-        values.setdefault("proxy", {}).setdefault("listen", _USUAL_LISTEN)
-    return _convert(values, folder, "command line")
+    return _convert(_with_doors(values), folder, "command line")
 
 
-def _needs_smtp(values: dict[str, Any]) -> bool:
+def parse_settings(text: str) -> Settings:
+    """Check the text that is about to become the system's file."""
+    return _convert(_with_doors(tomllib.loads(text)), SYSTEM_CONFIG.parent, str(SYSTEM_CONFIG))
+
+
+def _with_doors(values: dict[str, Any]) -> dict[str, Any]:
     """The SMTP door is open if it has settings of its own, or if no other door is."""
     proxy = values.get("proxy", {})
-    return (
-        bool(values.get("upstream"))
+    if (
+        values.get("upstream")
         or any(map(proxy.get, _FOR_SMTP_ONLY))
         or not any(values.get(door, {}).get("listen") for door in ("milter", "spamc"))
-    )
+    ):
+        values.setdefault("proxy", {}).setdefault("listen", _USUAL_LISTEN)
+    return values
 
 
 def read_secret(path: Path) -> str:
