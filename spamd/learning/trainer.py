@@ -14,8 +14,9 @@ from spamd.learning.lessons import Lesson, gather
 from spamd.learning.schedule import fit_is_due, survey
 from spamd.learning.training_set import TrainingSet
 from spamd.message import TOKENISER_VERSION
-from spamd.store import ALL, Change, Found, Store, StoreError, Wanted
+from spamd.store import ALL, Change, Found, Rows, Store, StoreError, Wanted
 from spamd.store.addresses import canonical
+from spamd.store.interface import Guard
 from spamd.store.marks import sender_rows
 from spamd.store.records import State, decode, encode_tables, read_state, state_rows
 from spamd.store.rulings import Site, by_folders, count
@@ -85,21 +86,35 @@ class Trainer:
 
         If that fails, the statements and the tables stay as they were. `editor` may be run again.
         """
-        while True:
-            state, before = ledger.read(self.store)
-            if self._make_room(before):
-                continue
+        self._make_room()
+        wanted: Wanted = {"meta": ALL, "statements": ALL, "messages": ALL}
+
+        def decide(rows: Found) -> tuple[Change, tuple[Result, State, TrainingSet | None]]:
+            state, before = ledger.load(self.store, rows)
             result = editor(after := before.copy())
             self._trim(after)
             self._refuse_if_lost(state, before, after)
             after.site = Site.of(after.dossiers.values(), len(self.store.keys("sync")))
-            chosen = method or state.method
+            chosen, keys = method or state.method, ledger.differing(before, after)
             is_same = (chosen, after.site.several_users) == (state.method, state.several_users)
-            if is_same and not (ledger.differing(before, after) or self._is_behind()):
-                return result
-            if self._fit(state, before, after, chosen):
-                self._catch_up(state, after)
-                return result
+            if is_same and not (keys or self._is_behind()):
+                return Change(), (result, state, None)
+            tables, meta = _fitted_rows(after, chosen, state.revision)
+            # Marks on other messages are left unguarded, so that a stream of them starves nobody.
+            changed = (each.dossier(key) for key in keys for each in (before, after))
+            senders = {canonical(dossier.address) for dossier in changed if dossier.marks}
+            guard = Guard.of(
+                {"meta": ["fitted_at", "fitted_revision"], "statements": keys, "tastes": senders},
+                rows | self.store.read({"tastes": senders}),
+            )
+            change = ledger.truth_change(self.store, before, after)
+            change.replace, change.put["meta"], change.guard = tables, meta, guard
+            return change, (result, state, after)
+
+        result, state, fitted = self.store.update(wanted, decide)
+        if fitted:
+            self._catch_up(state, fitted)
+        return result
 
     def _is_behind(self) -> bool:
         state, lost = survey(self.store)
@@ -108,8 +123,12 @@ class Trainer:
     def _trim(self, known: TrainingSet) -> None:
         known.trim(self._settings.max_per_class, self._settings.max_marks)
 
-    def _make_room(self, known: TrainingSet) -> bool:
+    def _make_room(self) -> None:
         """Delete what is already past the bounds, which even a full Redis allows."""
+        state = read_state(self.store)
+        if max(state.ham, state.spam) <= self._settings.max_per_class:
+            return
+        _, known = ledger.read(self.store)
         self._trim(within := known.copy())
         gone = [k for k, v in known.dossiers.items() if k not in within.dossiers and not v.marks]
         gone = [key for key in gone if key in known.messages]
@@ -123,7 +142,6 @@ class Trainer:
 
         if gone:
             self.store.update({"meta": ALL, "statements": gone}, delete)
-        return bool(gone)
 
     def _refuse_if_lost(self, state: State, before: TrainingSet, after: TrainingSet) -> None:
         # While a fit is due, the counts may be out of date.
@@ -135,57 +153,6 @@ class Trainer:
                 f"{self.store.location} has lost its lessons:"
                 " restore a backup with spamd import, or train on your mailboxes again"
             )
-
-    def _fit(self, state: State, before: TrainingSet, after: TrainingSet, method: Method) -> bool:
-        """False if someone else has fitted meanwhile, or has changed one of the same messages."""
-        rulings = after.rulings()
-        tables, findings = fitting.fit(after, rulings, method)
-        counts, learned = count(rulings.values()), fitting.learned(after, rulings)
-        rows = encode_tables(tables)
-        rows["fit"] = findings.rows() | sender_rows(after.site.senders)
-        rows["fit"] |= originals.fitted_rows(after, rulings, findings.doubts)
-        meta = state_rows(
-            **counts,
-            method=method,
-            several_users=after.site.several_users,
-            user=after.site.user,
-            generation=secrets.token_hex(8),
-            fitted_revision=state.revision,
-            fitted_at=time.time(),
-            fitted_method=method,
-            fitted_formula=FORMULA,
-            fitted_ham=counts["ham"],
-            fitted_spam=counts["spam"],
-            good_length=len(tables.good),
-            bad_length=len(tables.bad),
-            marks_since_fit=0,
-            older_tokeniser=sum(after.messages[k].tokeniser < TOKENISER_VERSION for k in learned),
-            doubted=len(findings.doubts),
-        )
-        del tables
-        keys = ledger.differing(before, after)
-        read = {key: before.dossiers[key] for key in keys if key in before.dossiers}
-
-        def publish(found: Found) -> tuple[Change, bool]:
-            now = read_state(self.store)
-            is_overtaken = (now.fitted_at, now.fitted_revision) != (
-                state.fitted_at,
-                state.fitted_revision,
-            )
-            if is_overtaken or decode(found["statements"], Dossier) != read:
-                return Change(), False
-            change = ledger.truth_change(self.store, before, after)
-            change.replace, change.put["meta"] = rows, meta
-            return change, True
-
-        # Marks on other messages are left unguarded, so that a stream of them starves nobody.
-        changed = (each.dossier(key) for key in keys for each in (before, after))
-        guarded: Wanted = {
-            "meta": ["fitted_at", "fitted_revision"],
-            "statements": keys,
-            "tastes": {canonical(dossier.address) for dossier in changed if dossier.marks},
-        }
-        return self.store.update(guarded, publish)
 
     def _catch_up(self, state: State, fitted: TrainingSet) -> None:
         """Marks made during the fit corrected the old tables, and must correct these too."""
@@ -200,3 +167,31 @@ class Trainer:
             for key in {key for key, _ in now.items() ^ fitted.dossiers.items()}:
                 wanted: Wanted = {"meta": ALL, "statements": [key], "messages": [key]}
                 self.store.update(wanted, partial(again, key))
+
+
+def _fitted_rows(known: TrainingSet, method: Method, revision: int) -> tuple[Found, Rows]:
+    """The tables that a fit replaces, and its rows of the meta table."""
+    rulings = known.rulings()
+    tables, findings = fitting.fit(known, rulings, method)
+    counts, learned = count(rulings.values()), fitting.learned(known, rulings)
+    rows = encode_tables(tables)
+    rows["fit"] = findings.rows() | sender_rows(known.site.senders)
+    rows["fit"] |= originals.fitted_rows(known, rulings, findings.doubts)
+    return rows, state_rows(
+        **counts,
+        method=method,
+        several_users=known.site.several_users,
+        user=known.site.user,
+        generation=secrets.token_hex(8),
+        fitted_revision=revision,
+        fitted_at=time.time(),
+        fitted_method=method,
+        fitted_formula=FORMULA,
+        fitted_ham=counts["ham"],
+        fitted_spam=counts["spam"],
+        good_length=len(tables.good),
+        bad_length=len(tables.bad),
+        marks_since_fit=0,
+        older_tokeniser=sum(known.messages[k].tokeniser < TOKENISER_VERSION for k in learned),
+        doubted=len(findings.doubts),
+    )

@@ -44,6 +44,13 @@ class Guard(NamedTuple):
     wanted: Wanted
     found: Found
 
+    @staticmethod
+    def of(part: Mapping[Table, Collection[str]], found: Found) -> "Guard":
+        """Guard only some of the rows that were read."""
+        return Guard(
+            part, {t: {k: found[t][k] for k in keys if k in found[t]} for t, keys in part.items()}
+        )
+
 
 @dataclass(slots=True)
 class Change:
@@ -52,7 +59,9 @@ class Change:
     replace: dict[Table, Rows] = field(default_factory=dict)
     delete: dict[Table, list[str]] = field(default_factory=dict)
     put: dict[Table, Rows] = field(default_factory=dict)
-    # Only `Store.update` sets this.
+    # It stores about as much as it deletes, so even a full store must take it.
+    only_moves: bool = False
+    # Unless a change has its own, `Store.update` guards all that it has read.
     guard: Guard | None = None
 
     @property
@@ -92,7 +101,8 @@ class Store(Protocol):
         while True:
             found = self.read(wanted)
             change, result = decide(found)
-            if not change.tables or self.write(replace(change, guard=Guard(wanted, found))):
+            guard = change.guard or Guard(wanted, found)
+            if not change.tables or self.write(replace(change, guard=guard)):
                 return result
 
     def shortage(self) -> Advice | None:
