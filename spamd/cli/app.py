@@ -11,7 +11,8 @@ import click
 
 from spamd.base.settings import Settings, load_settings
 from spamd.base.text import printable
-from spamd.store import Store, open_store
+from spamd.store import Store, StoreError, open_store
+from spamd.store.records import read_state
 from spamd.store.upgrade import upgrade
 
 
@@ -28,8 +29,23 @@ class App:
         store = open_store(settings.store)
         click.get_current_context().call_on_close(store.close)
         notice(f"store: {store.location}")
-        upgrade(store)
+        if upgrade(store):
+            fit_older_tables(store, settings)
         return settings, store
+
+
+def fit_older_tables(store: Store, settings: Settings) -> None:
+    """There may be no daemon to do this. If it fails, the command still runs."""
+    # These are imported late, because most commands never fit.
+    from spamd.learning.advice import OLDER_TABLES
+    from spamd.learning.trainer import Trainer
+
+    if read_state(store).has_older_formula:
+        notice("fitting the tables of an earlier release again")
+        try:
+            Trainer(store, settings.training).refit()
+        except StoreError as error:
+            notice(f"{error}; {OLDER_TABLES}")
 
 
 def notice(text: str) -> None:

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 import click
 
-from spamd.cli.app import App, notice, show
+from spamd.cli.app import App, fit_older_tables, notice, show
 from spamd.learning import backup
 from spamd.learning.trainer import Trainer
 from spamd.store.records import parse_state, read_state
@@ -54,6 +54,7 @@ def import_backup(app: App, file: BinaryIO, merge: bool, replace: bool) -> None:
         backup.merge(Trainer(store, settings.training), snapshot)
     else:
         backup.replace(store, snapshot)
+    fit_older_tables(store, settings)
     state = read_state(store)
     show(f"{state.ham} ham and {state.spam} spam in all, {state.fitted_method}")
 

@@ -16,6 +16,7 @@ from spamd.daemon.sockets import listen, name_of
 from spamd.daemon.supervisor import Child, accept_signals, supervise
 from spamd.daemon.worker import run_worker
 from spamd.filter import still_needed
+from spamd.learning.advice import OLDER_TABLES
 from spamd.learning.trainer import Trainer
 from spamd.senders.authentication.known_lists import chosen_lists
 from spamd.smtp.upstream import Upstream
@@ -98,6 +99,9 @@ def _report_store(settings: Settings) -> None:
         except StoreError as error:
             log_event("problem", part="store", cause=str(error))
             return
+    # Mail does not wait for the fit, because the older tables do far better than no check.
+    if state.has_older_formula:
+        log_event("problem", part="training", cause=OLDER_TABLES)
     needed = still_needed(state, settings.filter)
     log_event(
         "store",

@@ -16,6 +16,10 @@ from spamd.store.records import State, describe_loss
 # Live mail is far from the training mail if its odds of being tagged differ by this factor.
 FAR = 5
 _LEAST_LIVE = 200
+OLDER_TABLES = (
+    "an earlier release fitted the tables, so more spam is missed until they are fitted again:"
+    " the daemon does that when it starts, and so does spamd train"
+)
 
 
 def readiness(store: Store, settings: Settings) -> Advice:
@@ -30,6 +34,8 @@ def readiness(store: Store, settings: Settings) -> Advice:
 
 def pending(state: State) -> Iterator[Advice]:
     """What the operator should look at."""
+    if state.has_older_formula:
+        yield Advice("warning", "training", OLDER_TABLES)
     if state.waiting:
         marks = _counted(state.waiting, "mark waits", "marks wait")
         yield Advice(

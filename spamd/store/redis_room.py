@@ -33,7 +33,8 @@ def needed(change: Change) -> int:
     written = [*change.replace.items(), *change.put.items()]
     added = size(*(rows for table, rows in written if table != "meta"))
     freed = sum(sum(map(row_size, keys)) for keys in change.delete.values())
-    return 0 if added <= freed and (freed or change.replace) else max(added, 1)
+    is_free = change.only_moves or (added <= freed and (freed or change.replace))
+    return 0 if is_free else max(added, 1)
 
 
 def as_edits(change: Change, stored: Mapping[Table, Rows]) -> Change:

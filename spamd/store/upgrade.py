@@ -4,14 +4,18 @@ First the format is raised, so that no older spamd writes any more. Then each ba
 moves to the new tables in one step. So it can be killed and run again, and several may run at once.
 """
 
+import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
+from typing import TypeVar
 
 import msgspec
+from zstandard import ZstdError
 
 from spamd.bayes.score import Label
-from spamd.store.interface import ALL, RETIRED, Change, Found, Store
+from spamd.store.interface import ALL, RETIRED, Change, Found, Rows, Store
 from spamd.store.marks import sender_rows
 from spamd.store.pace import Step, with_step
 from spamd.store.records import (
@@ -71,52 +75,77 @@ class _Forgotten(msgspec.Struct):
     at: float
 
 
-def upgrade(store: Store) -> None:
-    """For a store that needs no upgrade, this costs one small read."""
+_Record = TypeVar("_Record", _Lesson, _Mark, _Forgotten)
+
+
+def upgrade(store: Store) -> bool:
+    """True if this call finished an upgrade. If none is needed, it costs one small read."""
 
     def begin(rows: Found) -> tuple[Change, bool]:
         try:
             parse_state(store, rows["meta"])
         except OlderFormat:
-            return Change(put={"meta": state_rows(upgrading=True)}), True
+            if "upgrading" in rows["meta"]:
+                return Change(), True
+            # The new revision stops a write that an older spamd has already begun.
+            meta = state_rows(upgrading=True, revision=int(rows["meta"].get("revision", 0)) + 1)
+            return Change(put={"meta": meta}, only_moves=True), True
         return Change(), False
 
-    if not store.update({"meta": ["format", "upgrading"]}, begin):
-        return
+    if not store.update({"meta": ["format", "upgrading", "revision"]}, begin):
+        return False
     identities = sorted({key for table in RETIRED for key in store.keys(table)})
     for start in range(0, len(identities), _BATCH):
-        store.update(dict.fromkeys(RETIRED, identities[start : start + _BATCH]), _move)
-    store.update({"meta": ALL}, partial(_finish, store))
+        for row in store.update(dict.fromkeys(RETIRED, identities[start : start + _BATCH]), _move):
+            logging.getLogger(__name__).warning("the upgrade left out a damaged record: %s", row)
+    return store.update({"meta": ALL}, partial(_finish, store))
 
 
-def _move(rows: Found) -> tuple[Change, None]:
-    lessons, marks = decode(rows["lessons"], _Lesson), decode(rows["marks"], _Mark)
-    forgotten = decode(rows["forgotten"], _Forgotten)
+def _readable(rows: Rows, kind: type[_Record]) -> dict[str, _Record]:
+    """No release could use the other rows, and they must not keep the whole store shut."""
+    records = {}
+    for key, row in rows.items():
+        with suppress(msgspec.DecodeError, UnicodeError, ZstdError):
+            record = msgspec.msgpack.decode(row, type=kind)
+            if [unpack_tokens(each.packed_tokens) for each in _copies(record)]:
+                records[key] = record
+    return records
+
+
+def _copies(record: _Lesson | _Mark | _Forgotten | None) -> list[_Lesson]:
+    if isinstance(record, _Forgotten):
+        return _copies(record.mark) + _copies(record.lesson)
+    return [record.lesson] if isinstance(record, _Mark) else [record] if record else []
+
+
+def _move(rows: Found) -> tuple[Change, list[str]]:
+    """The change, and the names of the damaged rows."""
+    lessons, marks = _readable(rows["lessons"], _Lesson), _readable(rows["marks"], _Mark)
+    forgotten = _readable(rows["forgotten"], _Forgotten)
+    readable = zip(RETIRED, (set(lessons), set(marks), set(forgotten)), strict=True)
+    damaged = [f"{table} {key!r}" for table, keys in readable for key in rows[table].keys() - keys]
     messages, dossiers = {}, {}
     for key in {*lessons, *marks, *forgotten}:
         lesson, mark, gone = lessons.get(key), marks.get(key), forgotten.get(key)
         said = [*_filed(lesson), *_marked(mark)]
         # The copy that was learned comes first.
-        copies = [mark.lesson if mark and mark.standing == "holds" else None, lesson]
-        copies.append(mark.lesson if mark else None)
+        records = (mark, lesson) if mark and mark.standing == "holds" else (lesson, mark)
+        copies = [each for record in (*records, gone) for each in _copies(record)]
         if gone:
-            aside = [
-                each for each in (gone.mark.lesson if gone.mark else None, gone.lesson) if each
-            ]
-            forget = Statement("forget", aside[0].label, gone.by, True, "forget", gone.at)
+            forget = Statement("forget", _copies(gone)[0].label, gone.by, True, "forget", gone.at)
             said = [*_filed(gone.lesson), *_marked(gone.mark), forget, *said]
-            copies += aside
-        best, mark = next(filter(None, copies)), mark or (gone.mark if gone else None)
+        best, mark = copies[0], mark or (gone.mark if gone else None)
         delivered_at = (lesson or best).delivered_at
         messages[key] = Message(best.packed_tokens, best.tokeniser, delivered_at, best.appearance)
-        named = next((each for each in copies if each and (each.subject or each.sender)), best)
+        named = next((each for each in copies if each.subject or each.sender), best)
         subject, sender = _subject_and_sender(named)
         subject = mark.subject if mark and mark.subject else subject
         dossiers[key] = Dossier(subject, sender, named.address, tuple(said))
     return Change(
         delete={table: list(rows[table]) for table in RETIRED if rows[table]},
         put={"messages": encode(messages), "statements": encode(dossiers)},
-    ), None
+        only_moves=True,
+    ), damaged
 
 
 def _filed(lesson: _Lesson | None) -> Iterator[Statement]:
@@ -160,10 +189,10 @@ def _subject_and_sender(lesson: _Lesson) -> tuple[str, str]:
     return subject, sender
 
 
-def _finish(store: Store, rows: Found) -> tuple[Change, None]:
+def _finish(store: Store, rows: Found) -> tuple[Change, bool]:
     """Derive what a mark needs to know of the others."""
     if "upgrading" not in rows["meta"]:
-        return Change(), None
+        return Change(), False
     dossiers = decode(store.read({"statements": ALL})["statements"], Dossier)
     site = Site.of(dossiers.values(), len(store.keys("sync")))
     marks = chain.from_iterable(((m, key) for m in d.marks) for key, d in dossiers.items())
@@ -177,4 +206,5 @@ def _finish(store: Store, rows: Found) -> tuple[Change, None]:
     return Change(
         delete={"meta": ["upgrading", "reports"], "fit": ["users"]},
         put={"meta": meta, "fit": sender_rows(site.senders), "people": encode(people)},
-    ), None
+        only_moves=True,
+    ), True

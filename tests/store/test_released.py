@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from msgspec import msgpack
 
 from spamd.base.settings import Settings
 from spamd.base.settings.schema import FilterSettings, RecentSettings, StoreSettings
@@ -19,13 +20,13 @@ from spamd.store import ALL, TABLES, Change, StoreError, open_store, upgrade
 from spamd.store.interface import RETIRED
 from spamd.store.recent import Recent
 from tests.support.learning import killed_at_each_write, made_up_digest
-from tests.support.mail import made_up
+from tests.support.mail import SPAM, made_up
 from tests.support.processes import eventually
 from tests.support.product import CORPUS, Cli
 from tests.support.redis_server import RedisServer
 
 # The upgrade has no reason to touch these.
-UNCHANGED = ("good", "bad", "probability", "sync", "lists", "tastes", "correspondents", "sent")
+UNCHANGED = ("sync", "lists", "tastes", "correspondents", "sent")
 
 
 class Release:
@@ -85,7 +86,7 @@ def marks(lines):
 
 def test_it_opens_whole(release, released, store):
     printed, (status,) = release.printed, released.json("status")
-    counts = ("ham", "spam", "marks", "waiting", "doubted", "method", "ready", "fitted_at")
+    counts = ("ham", "spam", "marks", "waiting", "doubted", "method", "ready")
     assert [status[key] for key in counts if key in printed["status"]] == [
         printed["status"][key] for key in counts if key in printed["status"]
     ]
@@ -101,6 +102,45 @@ def test_it_opens_whole(release, released, store):
         ]
         assert doubted[0] == doubted[1] != []
         assert released("senders", "list").stdout == printed["senders list"]
+
+
+def test_a_command_fits_its_tables_for_the_present_formula(released):
+    released("marks")
+    assert not released.json("status")[0]["needs_fit"]
+    assert "earlier release" not in released("status").stdout
+
+
+def test_until_they_are_fitted_the_status_and_the_log_say_so(release, store_url, cli, serve):
+    release.put(store_url)
+    assert "an earlier release fitted the tables" in cli("status").stdout
+    assert "an earlier release fitted the tables" in serve(store=store_url).log
+    eventually(lambda: not cli.json("status")[0]["needs_fit"])
+
+
+@pytest.mark.parametrize("damage", ["record", "tokens"])
+def test_a_damaged_row_is_named_and_the_others_open(release, store_url, cli, damage):
+    lessons = release.rows["lessons"]
+    key = min(lessons.keys() - release.rows["marks"].keys())
+    record = msgpack.decode(lessons[key]) | {"packed_tokens": b"damaged"}
+    lessons[key] = msgpack.encode(record) if damage == "tokens" else lessons[key][:20]
+    release.put(store_url)
+    assert f"left out a damaged record: lessons '{key}'" in cli("marks").stderr
+    (status,), was = cli.json("status"), release.printed["status"]
+    assert status["ham"] + status["spam"] == was["ham"] + was["spam"] - 1
+    assert not status["needs_fit"]
+
+
+def test_a_full_redis_is_upgraded_and_still_judges_mail(release, tmp_path, running, serve):
+    server = running(RedisServer(tmp_path / "redis"))
+    release.put(server.url)
+    server.client.config_set("maxmemory", 1)
+    daemon = serve(store=server.url)
+    daemon.send(SPAM)
+    eventually(lambda: " score=" in daemon.log)
+    assert "unchecked" not in daemon.log
+    cli = Cli(tmp_path, server.url)
+    assert marks(cli.json("marks")) == marks(release.printed["marks"])
+    assert server.client.hlen("{spamd}:recent") == len(release.rows["recent"])
 
 
 def test_it_can_be_trained_on_and_keeps_its_marks(release, released):
