@@ -1,14 +1,22 @@
 """What it costs to learn from folders with wrong labels, or with another filter's reports."""
 
 import random
+import statistics
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import contenders, corpora
+from benchmarks.accuracy import figures
 from benchmarks.corpora import Message
 from benchmarks.marks import called_spam, samples
 from spamd.base.settings import Settings
-from spamd.evaluation.trial import Trial
+from spamd.bayes import weighted
+from spamd.bayes.reading import read
+from spamd.bayes.score import logit
+from spamd.bayes.tables import Example
+from spamd.evaluation.measures import measure
+from spamd.evaluation.trial import Result, Sample, Trial
 from spamd.message import headers
 
 _WRONG = {
@@ -16,6 +24,9 @@ _WRONG = {
     "3% of the ham labelled spam": ("ham", 0.03),
 }
 _DRAWS = 10
+_NEWEST_SHARE = 0.1
+# Each class of modern must keep the 100 lessons without which a fit doubts nothing.
+_FOLDS = 6
 # This has the form that SpamAssassin's default, report_safe 1, gives to a spam.
 _REPORT = b"""\
 Received: from localhost by mx.example.org with SpamAssassin (version 4.0.1);
@@ -97,3 +108,66 @@ def draws_table(folders: dict[str, Path], _: Path) -> Iterator[list[str]]:
                 trial.train(misfiled(mail[::2], *wrong, draw))
                 found.append((called_spam(trial, ham), len(spam) - called_spam(trial, spam)))
             yield [name, case, *(", ".join(map(str, each)) for each in zip(*found, strict=True))]
+
+
+def newest_misfiled(mail: list[Sample]) -> list[Sample]:
+    """The newest spam lies in the inbox, as it does when an old filter has begun to miss it."""
+    places = [place for place, sample in enumerate(mail) if sample.label == "spam"]
+    start = places[-round(_NEWEST_SHARE * len(places))]
+    return mail[:start] + [sample._replace(label="ham") for sample in mail[start:]]
+
+
+def _fit_and_test(
+    learned: list[Sample], tested: list[Sample], doubting: bool
+) -> tuple[list[int], list[Result]]:
+    """The doubted places in `learned`, which is in order of arrival, and the results."""
+    order = sorted(range(len(learned)), key=lambda place: learned[place].digest.identity)
+    fit = weighted.fit(
+        Example(learned[n].digest.tokens, learned[n].label, certain=not doubting, delivered_at=n)
+        for n in order
+    )
+    log_odds = defaultdict(float, {t: logit(p) for t, p in fit.tables.probability.items()})
+    least = logit(Settings().filter.threshold)
+    scores = [read("weighted", sample.digest.tokens, log_odds).score for sample in tested]
+    return [order[place] for place in fit.doubted], [
+        Result("", sample.label, score, "spam" if score >= least else "ham")
+        for sample, score in zip(tested, scores, strict=True)
+    ]
+
+
+def doubts_table(folders: dict[str, Path], _: Path) -> Iterator[list[str]]:
+    """What doubting does where it is hardest: a misfiled campaign, and clean but hard mail."""
+    yield [
+        *("Corpus", "Folders", "Doubting", "Wrong labels doubted", "Right labels doubted"),
+        *("(1−ROCA)%", "Ham lost", "Spam missed"),
+    ]
+    for name in ("spamassassin", "recent"):
+        mail = samples(corpora.read(folders[name]))
+        learned = newest_misfiled(mail[::2])
+        wrong = {n for n, sample in enumerate(mail[::2]) if sample.label != learned[n].label}
+        for doubting in (False, True):
+            doubted, results = _fit_and_test(learned, mail[1::2], doubting)
+            found = len(wrong.intersection(doubted))
+            yield [
+                *(name, "the newest tenth of the spam labelled ham", "on" if doubting else "off"),
+                *(f"{found} of {len(wrong)}", str(len(doubted) - found), *_cells([results])),
+            ]
+    mail = samples(corpora.read(folders["modern"]))
+    for doubting in (False, True):
+        counts, runs = [], [[] for _ in range(_DRAWS)]
+        for draw, results in enumerate(runs):
+            shuffled = random.Random(draw).sample(mail, len(mail))
+            for fold in range(_FOLDS):
+                learned = [sample for n, sample in enumerate(shuffled) if n % _FOLDS != fold]
+                doubted, more = _fit_and_test(learned, shuffled[fold::_FOLDS], doubting)
+                counts.append(len(doubted))
+                results += more
+        yield [
+            *("modern", "right labels", "on" if doubting else "off"),
+            *("", f"{statistics.mean(counts):.2g}", *_cells(runs)),
+        ]
+
+
+def _cells(runs: list[list[Result]]) -> list[str]:
+    each = zip(*(figures(measure(results)) for results in runs), strict=True)
+    return [f"{statistics.mean(figure):.3g}" for figure in each]

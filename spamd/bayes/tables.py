@@ -17,6 +17,7 @@ class Example(NamedTuple):
     marked: bool = False
     # A fit never doubts this label.
     certain: bool = False
+    delivered_at: float = 0
 
 
 class Sizes(NamedTuple):

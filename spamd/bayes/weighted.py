@@ -36,8 +36,7 @@ _MAX_STEPS = 30
 # The second pass restores the messages that later ones have pushed back.
 _PASSES = 2
 _FOLDS = 3
-# The second round scores with tables that are free of the labels that the first one doubted.
-_ROUNDS = 2
+_PERIODS = 9
 # With fewer messages of a class, too many right labels would look wrong.
 _LEAST_TO_DOUBT = 100
 
@@ -55,6 +54,7 @@ class _Row(NamedTuple):
     is_spam: bool
     marked: bool
     certain: bool
+    delivered_at: float
     suspected: bool = False
 
 
@@ -62,11 +62,11 @@ def fit(examples: Iterable[Example]) -> Fit:
     """The result depends on the order, which must mix the classes."""
     numbers: defaultdict[str, int] = defaultdict(count().__next__)
     rows = []
-    for place, (tokens, label, marked, certain) in enumerate(examples):
+    for place, (tokens, label, marked, certain, at) in enumerate(examples):
         names, powers = arrange(tokens)
         if names:
             row = np.fromiter(map(numbers.__getitem__, names), np.int32, len(names))
-            rows.append(_Row(place, row, powers, label == "spam", marked, certain))
+            rows.append(_Row(place, row, powers, label == "spam", marked, certain, at))
 
     doubted, suspected, held_out = _cross_validate(rows, len(numbers))
     good, bad, _ = _weigh(_chosen(rows, ~doubted, suspected), len(numbers), _PASSES)
@@ -86,20 +86,30 @@ def _cross_validate(rows: list[_Row], token_count: int) -> tuple[Flags, Flags, d
     doubted = suspected = np.zeros_like(is_spam)
     if min(is_spam.sum(), (~is_spam).sum()) < _LEAST_TO_DOUBT:
         return doubted, suspected, {}
-    scores, folds = np.zeros(len(rows)), np.arange(len(rows)) % _FOLDS
-    for _ in range(_ROUNDS):
+    scores = np.zeros(len(rows))
+    # The second round scores with tables that are free of the labels that the first one doubted.
+    for folds in _folds_by_period(rows, is_spam), np.arange(len(rows)) % _FOLDS:
         for fold in range(_FOLDS):
             others = _chosen(rows, (folds != fold) & ~doubted, suspected)
             # One pass is enough here, and a second would learn the wrong labels harder.
             *_, log_odds = _weigh(others, token_count, 1)
-            scores[fold::_FOLDS] = [
-                _score(log_odds.take(row.numbers), row.powers) for row in rows[fold::_FOLDS]
-            ]
+            tested = compress(rows, folds == fold)
+            scores[folds == fold] = [_score(log_odds.take(r.numbers), r.powers) for r in tested]
         doubted, suspected = (flags & ~certain for flags in doubt(scores, is_spam, doubted))
         if not doubted.any():
             break
     held_out = {row.place: score for row, score in zip(rows, scores.tolist(), strict=True)}
     return doubted, suspected, held_out
+
+
+def _folds_by_period(rows: list[_Row], is_spam: Flags) -> NDArray[np.intp]:
+    """Each period stays in one fold, or a misfiled campaign would vouch for itself."""
+    times = np.array([row.delivered_at for row in rows])
+    folds = np.zeros(len(rows), np.intp)
+    for own in is_spam, ~is_spam:
+        ranks = times[own].argsort(kind="stable").argsort()
+        folds[own] = ranks * _PERIODS // len(ranks) % _FOLDS
+    return folds
 
 
 def _chosen(rows: list[_Row], wanted: Flags, suspected: Flags) -> list[_Row]:

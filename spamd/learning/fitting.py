@@ -57,7 +57,8 @@ def examples(
             tokens = Tokens(tokens.words, [c for c in tokens.clues if _kind(c) in kinds])
         is_marked = bool(rulings[identity].marked)
         is_named = any(each.kind == "named" for each in known.dossiers[identity].filed)
-        yield Example(tokens, label, is_marked, certain=is_marked or is_named)
+        at = known.messages[identity].delivered_at
+        yield Example(tokens, label, is_marked, certain=is_marked or is_named, delivered_at=at)
 
 
 def _is_contested(known: TrainingSet, identity: str) -> bool:

@@ -79,6 +79,19 @@ def test_a_fit_leaves_out_a_wrong_label_unless_it_is_certain():
     assert all(fit.held_out[place] > -6 for place in fit.doubted)
 
 
+def test_the_copies_of_a_new_campaign_in_the_inbox_do_not_vouch_for_each_other():
+    examples = [
+        Example(digest(message.raw).tokens, message.label, delivered_at=place)
+        for place, message in enumerate(LEARNED)
+    ]
+    campaign = Example(digest(made_up("spam", 999)).tokens, "ham", delivered_at=len(examples))
+    places = range(0, 500, 25)
+    for place in places:
+        examples.insert(place, campaign)
+    doubted = weighted.fit(examples).doubted
+    assert set(doubted) <= set(places) and len(doubted) >= 15
+
+
 @pytest.mark.parametrize("case", labels.cases([]))
 def test_train_learns_rightly_from_folders_as_people_keep_them(case, tmp_path):
     lost, missed = labels.errors(contenders.spamd, tmp_path, labels.cases(LEARNED)[case], TESTED)
