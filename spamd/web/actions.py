@@ -15,6 +15,7 @@ from spamd.web.forms import Form
 # The same form within this time is the second half of a double click.
 _REPEAT_SECONDS = 1
 _UNDOS_KEPT = 20
+STILL_FITTING = " Scores follow once the tables are fitted again, usually within a minute."
 
 
 class OutcomeUnknown(SpamdError):
@@ -27,7 +28,7 @@ class Notice:
 
     text: str
     is_failure: bool = False
-    # It blocks, and raises SpamdError if it fails.
+    # It blocks, and raises SpamdError if it fails. It may return STILL_FITTING.
     undo: Callable[[], object] | None = None
     # Where the browser goes next, if not back to the form's page.
     place: str = ""
@@ -100,9 +101,12 @@ class Desk:
         notice = self._undoable.get(form.text("key"))
         if not (notice and notice.undo):
             raise SpamdError("that was undone already, or was done in an earlier login")
-        notice.undo()
+        is_unfinished = notice.undo() == STILL_FITTING
         self._undoable.pop(notice.key, None)
-        return Notice(f"Undone: {notice.text}")
+        text = notice.text.removesuffix(STILL_FITTING)
+        return Notice(
+            f"Being undone: {text}{STILL_FITTING}" if is_unfinished else f"Undone: {text}"
+        )
 
     def _forget(self, task: asyncio.Task[Notice]) -> None:
         self._under_way = [each for each in self._under_way if each[1] is not task]

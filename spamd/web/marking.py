@@ -22,9 +22,9 @@ from spamd.message import Digest
 from spamd.store import Store, StoreError
 from spamd.store.records import read_state
 from spamd.store.statements import Dossier, Statement
-from spamd.web.actions import OutcomeUnknown
+from spamd.web.actions import STILL_FITTING, OutcomeUnknown
 
-Undo = Callable[[], object]
+Undo = Callable[[], str]
 
 
 class Marking:
@@ -48,11 +48,19 @@ class Marking:
         """`at` picks one mark, so that a stale page cannot withdraw a later one."""
         gone = self._withdraw([identity], lambda _, s: s.kind == "mark" and str(s.at) == at, by)
 
-        def reinstate() -> None:
+        def reinstate() -> str:
             self._change([identity], partial(self._marker.reinstate, gone))
             log_event("reinstate", identity=identity, by=by, how="web")
+            return self.caveat()
 
         return gone.dossiers[identity], reinstate
+
+    def caveat(self) -> str:
+        """What a notice must add. Only a fit takes a mark out of the tables."""
+        with suppress(StoreError):
+            if not read_state(self._store).is_fit_urgent:
+                return ""
+        return STILL_FITTING
 
     def _say(
         self, event: str, labels: Mapping[str, Label], by: str, work: Callable[..., object]
@@ -66,9 +74,13 @@ class Marking:
         def is_new(identity: str, said: Statement) -> bool:
             return said.by == by and (identity, said) in new
 
+        def undo() -> str:
+            self._withdraw(labels, is_new, by)
+            return self.caveat()
+
         for identity, label in labels.items():
             log_event(event, identity=identity, label=label, by=by, how="web")
-        return partial(self._withdraw, labels, is_new, by)
+        return undo
 
     def _withdraw(self, identities: Collection[str], chosen: Choice, by: str) -> TrainingSet:
         """Returns what was withdrawn."""
@@ -82,9 +94,6 @@ class Marking:
             raise SpamdError("that mark is gone already")
         for identity in gone.dossiers:
             log_event("undo", identity=identity, by=by, how="web")
-        # Only a fit takes a mark out of the tables, so an undo waits for it, however long it is.
-        with suppress(StoreError):
-            self._marker.refit_if_due()
         return gone
 
     def _change(

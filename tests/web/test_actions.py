@@ -1,5 +1,6 @@
 """Each action happens once, says what it did, and leaves the operator where they were."""
 
+import re
 import signal
 from contextlib import closing
 
@@ -9,14 +10,15 @@ from playwright.sync_api import expect
 from spamd.base.settings import Settings
 from spamd.base.settings.schema import StoreSettings
 from spamd.filter import Filter
-from spamd.learning import schedule
 from spamd.message import digest
 from spamd.store import StoreError, open_store
 from spamd.store.marks import read_marks
 from spamd.web.actions import OutcomeUnknown
 from spamd.web.marking import Marking
 from tests.support.browser import expect_listed, follow, log_in, notice, press, rows, subject
+from tests.support.learning import lessons, trainer
 from tests.support.mail import HAM, MISSED, made_up, write_folder
+from tests.support.processes import eventually
 from tests.support.redis_server import RedisServer
 
 
@@ -155,12 +157,30 @@ def test_an_undo_that_the_store_cuts_off_is_reported_truly(trained):
             undo(stays_down=True)
 
 
-def test_an_undo_on_a_large_site_has_changed_the_verdict_when_it_returns(trained, monkeypatch):
-    monkeypatch.setattr(schedule, "SMALL_SET", 0)
+def test_an_undo_on_a_large_site_says_that_it_waits_for_the_daemons_fit(review, trained):
+    with closing(open_store(StoreSettings(url=trained))) as store:
+        trainer(store).train(lessons("ham", 1000) | lessons("spam", 1000))
+        page, message = review(), digest(HAM)
+        page.receive(HAM)
+        spam_filter, operator = Filter(store, Settings().filter), page.log_in()
+        (before,) = spam_filter.judge([message])
+        done = operator.do("/mark", id=min(store.keys("recent")), label="spam")
+        assert spam_filter.judge([message])[0].score > before.score
+        key = re.search(r'name="key" value="(.*?)"', done)[1]
+        # The supervisor starts each fit, so none can come before the answer.
+        page.daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            assert "Being undone: Marked" in operator.do("/undo", key=key)
+        finally:
+            page.daemon.process.send_signal(signal.SIGCONT)
+        eventually(lambda: spam_filter.judge([message]) == [before])
+
+
+def test_an_undo_on_a_small_site_has_changed_the_verdict_when_it_returns(trained):
     with closing(open_store(StoreSettings(url=trained))) as store:
         spam_filter, message = Filter(store, Settings().filter), digest(HAM)
         (before,) = spam_filter.judge([message])
         undo = Marking(store, Settings()).mark(message, "spam", "sales")
         assert spam_filter.judge([message])[0].score > 4.6 > before.score
-        undo()
+        assert undo() == ""
         assert spam_filter.judge([message]) == [before]
