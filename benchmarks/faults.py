@@ -1,12 +1,15 @@
 """Does spamd keep its promises under faults and load? docs/reliability.md has the method."""
 
+import io
 import random
 import resource
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from functools import partial
 from pathlib import Path
 
 import click
@@ -20,13 +23,15 @@ from tests.support.product import Dialogue
 MESSAGES = {"faults": 20_000, "idle": 5000, "memory": 100_000}
 SITES = {"proxy": Site, "milter": MilterSite}
 MESSAGES_PER_ROUND = 2000
+# A round of faults takes about half a minute, however much mail it has.
+MAX_ROUNDS = 20
 MAX_GROWTH_MB = 5
 _MEMORY_SAMPLES = 100
 
 
 @click.command()
 @click.argument("mode", type=click.Choice(list(MESSAGES)), default="faults")
-@click.option("--door", type=click.Choice(list(SITES)), default="proxy", show_default=True)
+@click.option("--door", type=click.Choice([*SITES, "both"]), default="proxy", show_default=True)
 @click.option("--messages", type=click.IntRange(200), help="Default: 20,000, 5,000 or 100,000.")
 @click.option("--connections", default=1000, show_default=True, help="Held in the idle mode.")
 @click.option("--betray", type=click.Choice(BETRAYALS), help="Make the upstream misbehave.")
@@ -34,7 +39,27 @@ def main(mode: str, door: str, messages: int | None, connections: int, betray: s
     """Send numbered mail through a real daemon, then reconcile. Exits with 1 on a breach."""
     if door != "proxy" and mode == "idle":
         raise click.UsageError("idle clients reach only the proxy")
-    count, faulty = messages or MESSAGES[mode], mode == "faults"
+    doors = list(SITES) if door == "both" else [door]
+    run = partial(report, mode, (messages or MESSAGES[mode]) // len(doors), connections, betray)
+    # Side by side, so that one door has the processors while the other waits for a fault to end.
+    with ProcessPoolExecutor(len(doors)) as pool:
+        reports = "\n".join(pool.map(run, doors))
+    click.echo(reports, nl=False)
+    raise SystemExit("BREACH" in reports)
+
+
+def report(mode: str, count: int, connections: int, betray: str | None, door: str) -> str:
+    with redirect_stdout(io.StringIO()) as text:
+        show("door", door)
+        with rate("messages a second, all told", count):
+            breaches = run_site(mode, count, connections, betray, door)
+        for breach in breaches:
+            show("BREACH", breach)
+    return text.getvalue()
+
+
+def run_site(mode: str, count: int, connections: int, betray: str | None, door: str) -> list[str]:
+    faulty = mode == "faults"
     workers, config = (2, SHORT_TIMEOUTS[door]) if faulty else (1, "")
     with (
         tempfile.TemporaryDirectory(prefix="faults") as folder,
@@ -47,34 +72,32 @@ def main(mode: str, door: str, messages: int | None, connections: int, betray: s
                 breaches = list(hold_idle(site, senders, count, connections))
             else:
                 breaches = list(watch_memory(site, senders, count))
-        breaches += settle_up(site, senders, count)
-    for breach in breaches:
-        click.echo(f"BREACH: {breach}")
-    raise SystemExit(bool(breaches))
+        return [*breaches, *settle_up(site, senders, count)]
 
 
 def break_things(site: Site, senders: Senders, count: int) -> Iterator[str]:
     faults = site.faults()
-    plan = list(faults) * max(1, count // MESSAGES_PER_ROUND)
+    plan = list(faults) * min(max(1, count // MESSAGES_PER_ROUND), MAX_ROUNDS)
     random.Random(0).shuffle(plan)
     share = count // (len(plan) + 1)
     done, felt = Counter[str](), Counter[str]()
-    for name in plan:
+    for number, name in enumerate(plan, 1):
+        strike, symptom = faults[name]
+        symptom = symptom or (lambda: len(senders.retried) + site.unchecked())
         senders.send_up_to(senders.queued + share // 3)
         # Strike while every client has a message in hand.
         senders.wait(leaving=2 * CLIENTS)
-        before = len(senders.retried) + site.unchecked()
-        with faults[name]():
+        before = symptom()
+        with strike():
             done[name] += 1
             senders.send_up_to(senders.queued + share // 3)
             deadline = time.monotonic() + 2 * PATIENCE_SECONDS
-            while len(senders.retried) + site.unchecked() == before:
-                if time.monotonic() > deadline:
-                    break
+            while symptom() == before and time.monotonic() < deadline:
                 time.sleep(0.05)
-            else:
-                felt[name] += 1
+            felt[name] += symptom() > before
         senders.send_up_to(senders.queued + share // 3)
+        if number % len(faults) == 0:
+            click.echo(f"{time.strftime('%X')} {len(senders.told):,} of {count:,}", err=True)
         if not senders.wait():
             yield f"mail did not flow again after: {name}"
             return
@@ -121,7 +144,7 @@ def watch_memory(site: Site, senders: Senders, count: int) -> Iterator[str]:
     show("growth in the second half", f"{late_growth(samples):.1f} MB")
     if late_growth(samples) > MAX_GROWTH_MB:
         yield f"memory grew by more than {MAX_GROWTH_MB} MB"
-    if " died " in site.spamd.log:
+    if " died " in site.events():
         yield "the worker was restarted, which hides any growth"
 
 
@@ -130,11 +153,12 @@ def settle_up(site: Site, senders: Senders, count: int) -> Iterator[str]:
     show("answered 250", sum(outcome.code == 250 for outcome in senders.told.values()))
     show("retries", len(senders.retried))
     show("passed on without a verdict", site.unchecked())
+    show("passed on without a sender check", site.unverified())
     for kind, numbers in reckoning._asdict().items():
         show(kind, len(numbers))
     show("duplicates of dropped clients", len({*reckoning.duplicates} & {*senders.dropped_after}))
     yield from reckoning.breaches()
-    if crashes := [line for line in site.spamd.log.splitlines() if "Traceback" in line]:
+    if crashes := [line for line in site.events().splitlines() if "Traceback" in line]:
         yield f"spamd logged {len(crashes)} errors of its own, such as {crashes[0]}"
 
 

@@ -18,13 +18,23 @@ PATIENCE_SECONDS = 3
 _RETRY_SECONDS = 0.1
 _MESSAGES_PER_CONNECTION = 20
 _RECIPIENTS = ["reader@example.org", "sales@example.org"]
+_ENVELOPE = "".join(
+    ["MAIL FROM:<{}>\r\n", *map("RCPT TO:<{}>\r\n".format, _RECIPIENTS), "DATA\r\n"]
+)
+_HEADERS = [raw.partition(b"\nMIME-Version")[0] for raw in (SPAM, HAM, HAM)]
+_AS_LETTERS = bytes(b"bcdfgaeiou"[byte % 10] for byte in range(256))
+
+
+def sender_of(number: int) -> str:
+    """One in 50 is at a domain that no cache has seen, so the resolver is needed all along."""
+    return f"sender+{number}@{f'host{number}.' if number % 50 == 25 else ''}example.com"
 
 
 def numbered(number: int) -> bytes:
     """Ham or spam with 30 words never seen before. One in 100 is large enough to be spooled."""
     chance = random.Random(number)
-    header = (SPAM if number % 3 == 0 else HAM).partition(b"\nMIME-Version")[0]
-    new_words = " ".join("".join(chance.choices("bcdfgaeiou", k=10)) for _ in range(30))
+    header, letters = _HEADERS[number % 3], chance.randbytes(300).translate(_AS_LETTERS).decode()
+    new_words = " ".join([letters[start : start + 10] for start in range(0, 300, 10)])
     lines = 2500 if number % 100 == 99 else chance.randrange(5, 80)
     body = (
         f"{new_words}\n.\n.. café\n" + f"{'this is a line of the message ' * 2}{number}\n" * lines
@@ -81,25 +91,30 @@ class Senders:
             with Dialogue(self._port) as talk:
                 talk.socket.settimeout(PATIENCE_SECONDS)
                 _expect(220, talk.reply())
+                # Only a stranger's mail has its sender checked.
+                _expect(220, talk.say("XCLIENT ADDR=192.0.2.25"))
                 _expect(250, talk.say("EHLO client.example.com"))
                 for left in reversed(range(_MESSAGES_PER_CONNECTION)):
-                    if not self._send(talk, number):
+                    message = numbered(number)
+                    if not self._send(talk, number, message):
                         self._waiting.put(number)
                         return
-                    self._settle(number, 250)
+                    self._settle(number, message, 250)
                     if left:
                         number = self._waiting.get(timeout=0.1)
         except _Bounce as bounce:
-            self._settle(number, bounce.args[0])
+            self._settle(number, numbered(number), bounce.args[0])
         except OSError:
             self.retried.append(number)
             time.sleep(_RETRY_SECONDS)
             self._waiting.put(number)
 
-    def _send(self, talk: Dialogue, number: int) -> bool:
+    def _send(self, talk: Dialogue, number: int, message: bytes) -> bool:
         """False to hang up: once, half way through one message in 100 and at the end of another."""
-        _expect(354, talk.begin(f"sender+{number}@example.com", _RECIPIENTS))
-        data = numbered(number).replace(b"\n.", b"\n..") + b".\r\n"
+        talk.write(_ENVELOPE.format(sender_of(number)))
+        for code in (250, *[250] * len(_RECIPIENTS), 354):
+            _expect(code, talk.reply())
+        data = message.replace(b"\n.", b"\n..") + b".\r\n"
         drops = {17: self.dropped_within, 67: self.dropped_after}.get(number % 100)
         if not self._dropping or drops is None or number in drops:
             talk.write(data)
@@ -112,8 +127,8 @@ class Senders:
         drops.append(number)
         return False
 
-    def _settle(self, number: int, code: int) -> None:
-        self.told[number] = Outcome(fingerprint(_RECIPIENTS, numbered(number)), code)
+    def _settle(self, number: int, message: bytes, code: int) -> None:
+        self.told[number] = Outcome(fingerprint(_RECIPIENTS, message), code)
 
     def __enter__(self) -> "Senders":
         for thread in self._threads:

@@ -18,7 +18,7 @@ def run(*arguments, status=0):
     return dict(re.findall(r"(.+?): +(.*)", done.stdout))
 
 
-@pytest.mark.parametrize(("door", "faults"), [("proxy", 7), ("milter", 5)])
+@pytest.mark.parametrize(("door", "faults"), [("proxy", 11), ("milter", 9)])
 def test_no_fault_loses_damages_or_bounces_mail(door, faults):
     figures = run("--door", door, "--messages", "600")
     assert figures["answered 250"] == "600"
