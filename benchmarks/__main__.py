@@ -13,8 +13,10 @@ from benchmarks import (
     attachments,
     classifiers,
     corpora,
+    impostors,
     labels,
     marks,
+    outgoing,
     padding,
     replay,
     speed,
@@ -36,6 +38,8 @@ _MAKERS = {
     "sender-rules": lambda folders, _: users.rules_table(folders),
     "marks": lambda folders, _: marks.table(folders),
     "twins": lambda folders, _: twins.table(folders),
+    "impostors": impostors.table,
+    "outgoing": lambda folders, _: outgoing.table(folders),
     "attachments": lambda _, scratch: attachments.table(scratch),
     "replay": replay.table,
     "throughput": throughput.table,
@@ -45,7 +49,7 @@ TABLES = [*_MAKERS, *speed.PARTS]
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks")
-    parser.add_argument("corpora", type=Path, help="the folder that holds the three corpora")
+    parser.add_argument("corpora", type=Path, help="the folder that holds the corpora")
     parser.add_argument("tables", nargs="*", help=f"some of {', '.join(TABLES)}; default: all")
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(TABLES):

@@ -1,4 +1,4 @@
-"""python -m benchmarks.impostors CORPORA prints what the impostor signs do to real mail.
+"""What the impostor signs do to real mail.
 
 Each corpus is replayed in order. Its commonest recipient domain is ours, and the author of each ham
 then becomes a correspondent. The learned score comes from `spamd evaluate --online`.
@@ -6,7 +6,6 @@ then becomes a correspondent. The learned score comes from `spamd evaluate --onl
 
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -110,14 +109,3 @@ def _scores(folder: Path, scratch: Path) -> list[float]:
 
 def _site(address: str) -> str:
     return site(domain_of(address))
-
-
-def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folders = {each: corpora.unpack(Path(sys.argv[1]), each, Path(name)) for each in _CORPORA}
-        for row in table(folders, Path(name)):
-            print("| " + " | ".join(row) + " |", flush=True)
-
-
-if __name__ == "__main__":
-    main()

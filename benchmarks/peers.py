@@ -7,12 +7,17 @@ Each is a context manager. `score(raw)` gives its number and whether it says spa
 import http.client
 import json
 import os
+import re
+import shutil
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+import psutil
+
+from tests.support.dns import DnsServer
 from tests.support.processes import Server, eventually, free_port, is_listening, program
 from tests.support.redis_server import PASSWORD, RedisServer
 
@@ -33,6 +38,20 @@ exec chroot "$0" "$@"
 def _require_loopback_alone() -> None:
     if Path("/proc/net/route").read_text().splitlines()[1:]:
         raise SystemExit("the other filters run only in a network namespace with loopback alone")
+
+
+def processor_seconds(*servers: Server) -> float:
+    parents = [psutil.Process(server.process.pid) for server in servers]
+    family = [each for parent in parents for each in (parent, *parent.children(recursive=True))]
+    return sum(sum(process.cpu_times()[:4]) for process in family)
+
+
+def _is_at_rest(server: Server) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        before = processor_seconds(server)
+        time.sleep(3)
+        return processor_seconds(server) - before < 0.1
+    return False
 
 
 class _SlowServer(Server):
@@ -71,32 +90,40 @@ class Rspamd(ExitStack):
         super().__init__()
         self._home, self.redis = home, RedisServer(home)
         self.port, self._controller = free_port(), free_port()
+        # Some rules look names up. This says at once that none exists.
+        self._dns = DnsServer(home)
 
     def __enter__(self) -> "Rspamd":
         _require_loopback_alone()
         if not (RSPAMD_ROOT / "usr/bin/rspamd").exists():
             raise SystemExit(f"{RSPAMD_ROOT} has no rspamd: run scripts/benchmark")
-        config = self._home / "rspamd.conf"
-        config.write_text(json.dumps(self._config(), indent=1))
-        folders = [f"--var={name}={self._home}" for name in ("DBDIR", "RUNDIR")]
+        names = ("DBDIR", "RUNDIR", "LOGDIR", "CONFDIR", "LOCAL_CONFDIR")
+        folders = [f"--var={name}={self._home}" for name in names]
         command = [program("unshare"), "--mount", "sh", "-c", _ENTER_ROOT, RSPAMD_ROOT, self._home]
-        command += ["rspamd", "--no-fork", "--insecure", "--config", config, *folders]
+        command += ["rspamd", "--no-fork", "--insecure", "--config", self._configure(), *folders]
         with ExitStack() as starting:
             starting.enter_context(self.redis)
+            starting.enter_context(self._dns)
             self.server = _SlowServer(command, self.port, self._home / "rspamd.out")
             starting.enter_context(self.server)
             eventually(lambda: is_listening(self._controller))
+            # It listens before it has compiled all its patterns and loaded its Redis scripts.
+            eventually(lambda: _is_at_rest(self.server), 900)
             self.push(starting.pop_all())
-        time.sleep(2)  # It listens before its Redis scripts are loaded.
         return self
 
-    def _config(self) -> dict[str, object]:
+    def _configure(self) -> Path:
+        config = self._home / "rspamd.conf"
+        config.write_text(json.dumps(self._config(), indent=1))
+        return config
+
+    def _config(self) -> dict[str, dict]:
         home, redis = str(self._home), {"servers": self.redis.address, "password": PASSWORD}
         return {
             "options": {
                 "filters": "",
                 "disable_monitoring": True,
-                "dns": {"nameserver": ["127.0.0.1"]},
+                "dns": {"nameserver": [self._dns.address]},
                 "pidfile": f"{home}/rspamd.pid",
                 "tempdir": home,
                 # This is inside its root, and saves compiling the same patterns at every start.
@@ -148,6 +175,47 @@ class Rspamd(ExitStack):
         with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
             connection.request("POST", path, raw)
             return json.loads(connection.getresponse().read() or "{}")
+
+
+class WholeRspamd(Rspamd):
+    """As Debian ships it, less its network checks."""
+
+    name = "whole rspamd"
+    # These ask the network, or judge a client, which a stored message does not have.
+    _MODULES_OFF = (
+        *("asn", "fuzzy_check", "rbl", "rspamd_update"),
+        *("arc", "dkim", "dkim_signing", "dmarc", "spf", "whitelist"),
+        *("greylist", "hfilter", "history_redis", "once_received"),
+    )
+
+    def _configure(self) -> Path:
+        # Its settings name localhost, and a new root does not know that name.
+        (RSPAMD_ROOT / "etc/hosts").write_text("127.0.0.1 localhost\n")
+        shutil.copytree(RSPAMD_ROOT / "etc/rspamd", self._home, dirs_exist_ok=True)
+        # It would download lists. Without them it uses the copies that it ships, where it has any.
+        for module in (self._home / "modules.d").iterdir():
+            module.write_text(re.sub(r'https?://[^"\s]+', "/nonexistent", module.read_text()))
+        alone, off = self._config(), {"enabled": False}
+        shared = ("disable_monitoring", "dns", "hs_cache_dir")
+        options = {key: alone["options"][key] for key in shared}
+        overrides = {
+            "options.inc": options | {"filters": "chartable,regexp"},
+            "logging.inc": alone["logging"],
+            "redis.conf": alone["redis"],
+            "classifier-bayes.conf": {"min_learns": 1},
+            **{f"worker-{kind}.inc": off for kind in ("proxy", "fuzzy")},
+            **{f"worker-{kind}.inc": worker for kind, worker in alone["worker"].items()},
+            **{f"{module}.conf": off for module in self._MODULES_OFF},
+        }
+        (self._home / "override.d").mkdir(exist_ok=True)
+        for name, settings in overrides.items():
+            lines = [f"{key} = {json.dumps(value)};\n" for key, value in settings.items()]
+            (self._home / "override.d" / name).write_text("".join(lines))
+        return self._home / "rspamd.conf"
+
+    def score(self, raw: bytes) -> tuple[float, bool]:
+        answer = self._post(self.port, "/checkv2", raw)
+        return answer["score"], answer["action"] in ("add header", "rewrite subject", "reject")
 
 
 class SpamAssassin(ExitStack):

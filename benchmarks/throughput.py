@@ -1,16 +1,17 @@
-"""Messages a second at each door, beside rspamd's Bayes scan. The two take turns in one run."""
+"""Messages a second at each door, beside rspamd, whole and with Bayes alone. They take turns."""
 
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-
 from benchmarks import corpora, load
-from benchmarks.peers import Rspamd
+from benchmarks.peers import Rspamd, WholeRspamd, processor_seconds
 from spamd.mailboxes.headers import find_headers
 from tests.support.processes import Server, free_port
 from tests.support.product import CORPUS, Cli, Daemon
@@ -50,20 +51,17 @@ class Cost(NamedTuple):
     clock: float
     processor: float
 
+    def __str__(self) -> str:
+        return f"{1 / self.clock:,.0f}/s, {1000 * self.processor:.2f} ms"
+
 
 def cost(servers: Sequence[Server], send: Callable[[], object], count: int) -> Cost:
-    before, started = _processor_seconds(servers), time.perf_counter()
+    before, started = processor_seconds(*servers), time.perf_counter()
     send()
     clock = time.perf_counter() - started
     # Recent records are written after the reply, and their cost counts too.
     time.sleep(_SETTLE_SECONDS)
-    return Cost(clock / count, (_processor_seconds(servers) - before) / count)
-
-
-def _processor_seconds(servers: Sequence[Server]) -> float:
-    parents = [psutil.Process(server.process.pid) for server in servers]
-    family = [each for parent in parents for each in (parent, *parent.children(recursive=True))]
-    return sum(sum(process.cpu_times()[:4]) for process in family)
+    return Cost(clock / count, (processor_seconds(*servers) - before) / count)
 
 
 def _as_sent(folder: Path) -> list[corpora.Message]:
@@ -72,7 +70,7 @@ def _as_sent(folder: Path) -> list[corpora.Message]:
 
 
 class Contest(ExitStack):
-    """Both filters have learned all the mail that they are then given."""
+    """The filters have learned all the mail that they are then given."""
 
     def __init__(self, folders: dict[str, Path], scratch: Path) -> None:
         super().__init__()
@@ -86,15 +84,23 @@ class Contest(ExitStack):
     def __enter__(self) -> "Contest":
         with ExitStack() as started:
             self.redis = started.enter_context(RedisServer(self._scratch / "contest"))
-            self.rspamd = started.enter_context(Rspamd(self._scratch / "contest-rspamd"))
+            self.peers = [
+                started.enter_context(peer(self._scratch / f"contest-{peer.__name__}"))
+                for peer in (WholeRspamd, Rspamd)
+            ]
             self._sink = started.enter_context(Sink(keep=False))
             for folder in self._folders:
                 training = ["train", "--ham", folder / "ham", "--spam", folder / "spam"]
                 Cli(self._scratch, self.redis.url)(*training)
-                for message in self._mail[folder.name]:
-                    self.rspamd.learn(message.raw, message.label)
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(self._teach, self.peers))
             self.push(started.pop_all())
         return self
+
+    def _teach(self, peer: Rspamd) -> None:
+        for mail in self._mail.values():
+            for message in mail:
+                peer.learn(message.raw, message.label)
 
     def ours(self, work: Work) -> Cost:
         """Each turn has a new daemon, so that no cache has seen this mail."""
@@ -116,8 +122,8 @@ class Contest(ExitStack):
                 raise SystemExit("some mail was not checked, so the figure would flatter")
         return spent
 
-    def theirs(self, corpus: str) -> Cost:
-        raws, rspamd = [message.raw for message in self._mail[corpus]], self.rspamd
+    def theirs(self, rspamd: Rspamd, corpus: str) -> Cost:
+        raws = [message.raw for message in self._mail[corpus]]
         return cost(
             [rspamd.server, rspamd.redis],
             lambda: load.drive(load.rspamd_scan, rspamd.port, raws),
@@ -126,24 +132,24 @@ class Contest(ExitStack):
 
 
 def table(folders: dict[str, Path], scratch: Path) -> Iterator[list[str]]:
-    yield ["work", "spamd", "rspamd", "ratio", "spamd's CPU time", "rspamd's CPU time"]
+    """Each cell has the rate and the processor time. A ratio is spamd's rate over rspamd's."""
+    yield ["work", "spamd", "whole rspamd", "ratio", "rspamd's Bayes alone", "ratio"]
     with Contest(folders, scratch) as contest:
-        redis = [each.client.info("memory") for each in (contest.redis, contest.rspamd.redis)]
-        turns: dict[object, list[Cost]] = {}
+        stores = [each.redis.client.info("memory") for each in (contest, *contest.peers)]
+        turns = defaultdict[object, list[Cost]](list)
         for _ in range(ROUNDS):
-            for work in WORKS:
-                turns.setdefault(work, []).append(contest.ours(work))
-                # rspamd's job is the same whatever the door, so it takes every second turn.
-                if WORKS.index(work) % 2 == 0:
-                    turns.setdefault(work.corpus, []).append(contest.theirs(work.corpus))
+            for corpus, works in groupby(WORKS, lambda work: work.corpus):
+                # rspamd's job is the same whatever the door.
+                for peer in contest.peers:
+                    turns[peer, corpus].append(contest.theirs(peer, corpus))
+                for work in works:
+                    turns[work].append(contest.ours(work))
+    usual = {key: Cost(*map(statistics.median, zip(*turns[key], strict=True))) for key in turns}
     for work in WORKS:
-        ours, theirs = (
-            Cost(*map(statistics.median, zip(*turns[key], strict=True)))
-            for key in (work, work.corpus)
-        )
-        rates = [f"{1 / each.clock:,.0f}/s" for each in (ours, theirs)]
-        spent = [f"{1000 * each.processor:.2f} ms" for each in (ours, theirs)]
-        yield [work.name, *rates, f"{theirs.clock / ours.clock:.2f}", *spent]
-    used = [info["used_memory"] / 1e6 for info in redis]
-    yield ["Redis memory", *(f"{mb:.0f} MB" for mb in used), f"{used[0] / used[1]:.2f}", "", ""]
+        ours, cells = usual[work], []
+        for theirs in (usual[peer, work.corpus] for peer in contest.peers):
+            cells += [str(theirs), f"{theirs.clock / ours.clock:.2f}"]
+        yield [work.name, str(ours), *cells]
+    ours, whole, alone = (f"{info['used_memory'] / 1e6:.0f} MB" for info in stores)
+    yield ["Redis memory", ours, whole, "", alone, ""]
     yield ["a worker's resident memory", f"{max(contest.resident) / 1e6:.0f} MB", "", "", "", ""]
