@@ -34,6 +34,7 @@ _MAKERS = {
     "padding": padding.table,
     "labels": labels.table,
     "draws": labels.draws_table,
+    "doubts": labels.doubts_table,
     "users": users.table,
     "sender-rules": lambda folders, _: users.rules_table(folders),
     "marks": lambda folders, _: marks.table(folders),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import corpora
-from benchmarks.peers import Bogofilter, Rspamd, SpamAssassin
+from benchmarks.peers import Bogofilter, Rspamd, SpamAssassin, WholeRspamd
 from spamd.evaluation.measures import Measures, measure
 from spamd.evaluation.trial import Result
 from tests.support.product import Cli
@@ -55,8 +55,8 @@ def table(folders: dict[str, Path], scratch: Path) -> Iterator[list[str]]:
     yield _HEADINGS
     for name, folder in folders.items():
         yield [name, "spamd", *_cells(*figures(ours(folder, scratch)))]
-        for peer in (Bogofilter, Rspamd):
-            found = theirs(peer(scratch / f"{peer.name}-{name}"), folder)
+        for peer in (Bogofilter, Rspamd, WholeRspamd):
+            found = theirs(peer(scratch / f"{peer.__name__}-{name}"), folder)
             yield [name, peer.name, *_cells(*figures(found))]
 
 
