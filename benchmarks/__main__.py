@@ -23,6 +23,7 @@ from benchmarks import (
     throughput,
     twins,
     users,
+    waits,
 )
 from tests.support.processes import program
 
@@ -44,6 +45,7 @@ _MAKERS = {
     "attachments": lambda _, scratch: attachments.table(scratch),
     "replay": replay.table,
     "throughput": throughput.table,
+    "waits": waits.table,
 }
 TABLES = [*_MAKERS, *speed.PARTS]
 

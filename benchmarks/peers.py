@@ -192,9 +192,10 @@ class WholeRspamd(Rspamd):
         # Its settings name localhost, and a new root does not know that name.
         (RSPAMD_ROOT / "etc/hosts").write_text("127.0.0.1 localhost\n")
         shutil.copytree(RSPAMD_ROOT / "etc/rspamd", self._home, dirs_exist_ok=True)
-        # It would download lists. Without them it uses the copies that it ships, where it has any.
+        # It would download lists. Instead it gets the copies that it ships, where it has any.
         for module in (self._home / "modules.d").iterdir():
-            module.write_text(re.sub(r'https?://[^"\s]+', "/nonexistent", module.read_text()))
+            text = re.sub(r'https?://[^"\s]+', "/nonexistent", module.read_text())
+            module.write_text(text.replace("fallback+", ""))
         alone, off = self._config(), {"enabled": False}
         shared = ("disable_monitoring", "dns", "hs_cache_dir")
         options = {key: alone["options"][key] for key in shared}
