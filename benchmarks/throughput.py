@@ -70,7 +70,7 @@ def _as_sent(folder: Path) -> list[corpora.Message]:
 
 
 class Contest(ExitStack):
-    """The filters have learned all the mail that they are then given."""
+    """The filters have been taught all the mail that they are then given."""
 
     def __init__(self, folders: dict[str, Path], scratch: Path) -> None:
         super().__init__()
