@@ -34,6 +34,12 @@ class SenderEvidence(msgspec.Struct, frozen=True, array_like=True):
     forged: bool = False
     # The proved list or forwarder that a forgery came through, if the site does not know it.
     forwarder: str = ""
+    # Whether the author is proved. Records of earlier releases do not say.
+    proved: bool | None = None
+    # The names of the rules on phrases and attachments that match.
+    matched: tuple[str, ...] = ()
+    # If rules gave signs, the signs that there would have been without them.
+    before_rules: tuple[Sign, ...] = ()
 
 
 NOTHING_KNOWN = SenderEvidence()

@@ -15,8 +15,11 @@ from spamd.message.programs import worst_program
 # The words cannot outvote these. Where they disagree, the first wins.
 _DECISIVE = {
     "gtube": (1 - 1e-12, "It holds GTUBE, the test string for spam filters."),
+    "blocked-attachment": (0.999, "Attachments of type {} are blocked."),
     "allowed": (0.001, "It is proved to be from {}, who is allowed."),
+    "rejected": (0.999, "The sender {} is blocked, by a rule that rejects."),
     "blocked": (0.999, "The sender {} is blocked."),
+    "blocked-phrase": (0.999, "It holds the blocked phrase “{}”."),
     "forged": (0.999, "It claims to be from {}, but fails that domain's DMARC."),
     "forged-own": (0.999, "It claims to be from our own {}, with no proof."),
     "disguised-program": (0.999, "The attachment {} is a program in disguise."),
@@ -56,6 +59,10 @@ def in_content_alone(facts: Facts, threshold: float) -> SenderEvidence:
 
 def is_forged(found: Mapping[str, str]) -> bool:
     return "forged" in found or "forged-own" in found
+
+
+def is_rejected_by_rule(verdict: Verdict) -> bool:
+    return any(sign.token == SIGNS["rejected"].token for sign in verdict.signs)
 
 
 def score_for_rejection(verdict: Verdict) -> float:

@@ -30,6 +30,7 @@ _COMMANDS = {
     "sync": "sync",
     "recent": "recent",
     "senders": "senders",
+    "phrases": "phrases",
     "outgoing": "outgoing",
     "operators": "operators",
     "quarantine": "quarantine",

@@ -13,6 +13,7 @@ from spamd.cli.reading import all_folders, messages, read_mail
 from spamd.filter import Filter
 from spamd.learning.advice import readiness
 from spamd.mailboxes import Mail
+from spamd.senders.rule_review import RulesNow
 from spamd.store import open_store
 
 
@@ -35,11 +36,13 @@ def classify(app: App, as_json: bool, paths: list[str]) -> None:
         notice(ready.text)
 
     @cache
-    def own_filter() -> Filter:
-        return Filter(open_store(settings.store), settings.filter)
+    def judges() -> tuple[Filter, RulesNow]:
+        own_store = open_store(settings.store)
+        return Filter(own_store, settings.filter), RulesNow(own_store, settings)
 
     def lines(batch: list[Mail]) -> list[str]:
-        verdicts = own_filter().judge(list(map(read_mail, batch)))
+        (own_filter, rules), digests = judges(), list(map(read_mail, batch))
+        verdicts = own_filter.judge(digests, rules.evidence([(each, None) for each in digests]))
         describe = _as_json if as_json else _as_text
         return ["\n".join(map(describe, [mail.source for mail in batch], verdicts))]
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
 
 from msgspec.structs import replace
 
@@ -96,11 +95,19 @@ class Lookup:
         query = self._senders.query([case.question for case in cases])
         stored = self._filter.look_up(digests, query.wanted)
         answers = self._senders.answer(query, stored.rows)
-        found = list(map(weigh, cases, answers, repeat(self._threshold)))
+        found = [
+            weigh(case, known, self._threshold, self._senders.patterns)
+            for case, known in zip(cases, answers, strict=True)
+        ]
         recipients = [case.route.recipients for case in cases]
         verdicts = self._filter.verdicts(stored, digests, found, recipients)
         # The signs that counted are recorded. The classic method uses none.
         return [
-            (verdict, replace(sender, signs=verdict.signs) if verdict.signs else NOTHING_KNOWN)
+            (
+                verdict,
+                replace(sender, signs=verdict.signs)
+                if verdict.signs
+                else SenderEvidence(proved=sender.proved),
+            )
             for verdict, sender in zip(verdicts, found, strict=True)
         ]

@@ -7,7 +7,7 @@ from spamd.base.network import within
 from spamd.base.settings import Settings
 from spamd.base.text import printable
 from spamd.bayes.score import logit
-from spamd.bayes.signs import score_for_rejection
+from spamd.bayes.signs import is_rejected_by_rule, score_for_rejection
 from spamd.bayes.verdict import Verdict
 from spamd.engine.edits import fields_named
 from spamd.engine.envelope import Envelope
@@ -57,9 +57,13 @@ def should_reject(settings: Settings, envelope: Envelope, verdict: Verdict) -> b
     threshold = settings.filter.reject_threshold
     protected = (*_ALWAYS_REACHABLE, *settings.policy.never_reject)
     return (
-        threshold is not None
-        and verdict.label == "spam"
-        and score_for_rejection(verdict) >= logit(threshold)
+        verdict.label == "spam"
+        # After the queue, a refusal would bounce to a sender who may be forged.
+        and not settings.proxy.after_queue
+        and (
+            is_rejected_by_rule(verdict)
+            or (threshold is not None and score_for_rejection(verdict) >= logit(threshold))
+        )
         and not any(matches(recipient, protected) for recipient in envelope.recipients)
     )
 

@@ -1,7 +1,6 @@
 """Decide which signs follow from what is known about a message's sender. No I/O."""
 
 from collections.abc import Mapping
-from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -20,10 +19,10 @@ from spamd.senders.bounces import Returned
 from spamd.senders.forwarders import Passage
 from spamd.senders.impostors.domains import is_free_mail
 from spamd.senders.impostors.signs import Claims, Inspection
+from spamd.senders.rules import MAX_AUTHORS, Parties, content_matches, in_rules
 from spamd.store.known_senders import Known, Question
-from spamd.store.sender_rules import SenderRule
+from spamd.store.patterns import NO_PATTERNS, Patterns
 
-_MAX_AUTHORS = 4
 _BOUNCE_AUTHORS = ("mailer-daemon@", "postmaster@")
 
 
@@ -48,7 +47,7 @@ class Case(NamedTuple):
 
     @property
     def question(self) -> Question:
-        senders = [*self.authors[:_MAX_AUTHORS], self.route.sender, self.list_address]
+        senders = [*self.authors[:MAX_AUTHORS], self.route.sender, self.list_address]
         senders += self.returned.names
         ids = [self.returned.message_id, *self.facts.replies_to]
         if passage := self.passage:
@@ -58,7 +57,9 @@ class Case(NamedTuple):
         return Question(senders, self.route.recipients, [*filter(None, ids)], self.claims.note_keys)
 
 
-def weigh(case: Case, known: Mapping[str, Known], threshold: float) -> SenderEvidence:
+def weigh(
+    case: Case, known: Mapping[str, Known], threshold: float, patterns: Patterns = NO_PATTERNS
+) -> SenderEvidence:
     """`known` is the store's answer to `case.question`."""
     found = dict([*in_content(case.facts), *_on_the_way(case)])
     forwarder, is_known = "", False
@@ -71,29 +72,17 @@ def weigh(case: Case, known: Mapping[str, Known], threshold: float) -> SenderEvi
     if not is_forged(found):
         found.update(_acquaintance(case, known))
     found.update(_imposture(case, known))
-    found.update(_in_rules(case, known, is_reply="reply" in found))
-    evidence = as_evidence(found, threshold)
-    return replace(evidence, forwarder=forwarder) if evidence.forged else evidence
-
-
-def _in_rules(case: Case, known: Mapping[str, Known], is_reply: bool) -> Found:
-    """One allow among the recipients spares the message, and a block must hold for them all."""
-    author = _proved_author(case)
-    if author and known[author].is_allowed:
-        yield "allowed", author
-        return
-
-    def is_block(rule: SenderRule) -> bool:
-        # A user who has junked a sender's mail still wants the answer to a question.
-        return rule.action == "block" and not (is_reply and rule.from_marks)
-
-    senders = [*case.authors[:_MAX_AUTHORS], case.route.sender]
-    blocks = [
-        next(filter(is_block, chain(*rules)), None)
-        for rules in zip(*(known[sender].rules for sender in senders), strict=True)
-    ]
-    if rule := next(filter(None, blocks), None):
-        yield "blocked" if all(blocks) else "disputed", rule.sender
+    route, facts, is_proved = case.route, case.facts, bool(_proved_author(case))
+    parties = Parties(case.authors, route.sender, route.client, route.recipients, is_proved)
+    matched = content_matches(patterns, route.settings, facts.shown_texts(), facts.file_names())
+    by_rules = dict(in_rules(parties, known, patterns, matched, is_reply="reply" in found))
+    return replace(
+        as_evidence(found | by_rules, threshold),
+        forwarder=forwarder if is_forged(found) else "",
+        proved=is_proved,
+        matched=matched,
+        before_rules=as_evidence(found, threshold).signs if by_rules else (),
+    )
 
 
 def _on_the_way(case: Case) -> Found:

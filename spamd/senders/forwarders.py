@@ -9,7 +9,7 @@ from spamd.message.hosts import site
 from spamd.senders.authentication.results import Authentication, as_domain
 from spamd.senders.authentication.route import Route
 from spamd.store.known_senders import Known
-from spamd.store.sender_rules import via
+from spamd.store.rule_names import via
 
 # A seal can name any number of domains, and each one costs a row of the store.
 _MAX_CARRIERS = 8

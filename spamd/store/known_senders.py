@@ -6,10 +6,11 @@ Nothing here is verified. The caller decides how far to believe each address.
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from spamd.store import Found, Store, Wanted
+from spamd.store import ALL, Found, Store, Wanted
 from spamd.store.addresses import canonical
 from spamd.store.correspondents import Lookup, Reach, salts_in
-from spamd.store.sender_rules import WHOLE_SITE, SenderRule, SenderRules
+from spamd.store.patterns import NO_PATTERNS, Patterns
+from spamd.store.sender_rules import STAMP, WHOLE_SITE, SenderRule, SenderRules
 
 _MAX_IDS = 20
 
@@ -53,7 +54,7 @@ class Known(NamedTuple):
     @property
     def is_blocked(self) -> bool:
         """Whether every recipient blocks it."""
-        return bool(self.rules) and all(each and each[0].action == "block" for each in self.rules)
+        return bool(self.rules) and all(each and each[0].action != "allow" for each in self.rules)
 
 
 _STRANGER = Known(False, None, [])
@@ -78,6 +79,8 @@ class KnownSenders:
         self._store = store
         self._with_correspondents = with_correspondents
         self._salts: list[bytes] = []
+        # They are at least as new as the last answer.
+        self.patterns = NO_PATTERNS
 
     def ask(self, questions: Sequence[Question]) -> Answers:
         query = self.query(questions)
@@ -93,11 +96,13 @@ class KnownSenders:
         return Query(wanted, questions, addresses, salts, lookup)
 
     def answer(self, query: Query, rows: Found) -> Answers:
-        """This reads the store itself only if the store's salt is new to this object."""
+        """This reads the store itself only if the salt or the patterns are new to this object."""
         wanted, questions, addresses, salts, lookup = query
         self._salts = stored = salts_in(rows["meta"]) if self._with_correspondents else []
         if stored != salts:
             return self.ask(questions)
+        if rows["lists"].get(STAMP) != self.patterns.stamp:
+            self.patterns = Patterns(self._store.read({"lists": ALL})["lists"])
         if not any(rows[table] for table in wanted):
             return [dict.fromkeys(each.addresses, _STRANGER) for each in questions]
         rules = SenderRules(rows)

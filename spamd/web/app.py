@@ -52,7 +52,7 @@ def review_app(settings: Settings, health: HealthProbe, release: Release) -> web
     messages, marking = Messages(store, settings), Marking(store, settings)
     mail = Mail(store, settings, messages, marking)
     check, corrections = Check(messages.uploads, mail), Corrections(store, settings, marking)
-    rejected, senders = Rejected(settings, release), Senders(store)
+    rejected, senders = Rejected(settings, release), Senders(store, settings)
     views: dict[str, _View] = {
         "/messages": mail.recent,
         "/messages/{id}": mail.message,

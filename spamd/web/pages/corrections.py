@@ -10,7 +10,7 @@ from spamd.learning.findings import Doubt, doubts
 from spamd.learning.marks import REASONS, Entry, entries, waiting_marks
 from spamd.store import Store
 from spamd.store.recent import has_words, search_words
-from spamd.store.sender_rules import via
+from spamd.store.rule_names import via
 from spamd.web.actions import Notice
 from spamd.web.forms import Form
 from spamd.web.marking import Marking
@@ -56,7 +56,7 @@ class Corrections:
         gone, undo = self._marking.withdraw(form.text("identity"), form.text("at"), by)
         (mark,) = gone.statements
         text = f"Removed the {mark.label} mark that {mark.by} gave {quoted(gone.subject)}."
-        return Notice(text, undo=undo)
+        return Notice(text + self._marking.caveat(), undo=undo)
 
     def approve(self, form: Form, by: str) -> Notice:
         marks, what = self._chosen_waiting(form)

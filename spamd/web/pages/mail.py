@@ -14,6 +14,7 @@ from spamd.base.settings import Settings
 from spamd.bayes.score import Label, logit
 from spamd.filter import Filter
 from spamd.message import visible_text
+from spamd.senders.rule_review import RulesNow
 from spamd.store import Store
 from spamd.store.marks import read_marks
 from spamd.store.recent import NotRecorded, Outline, Sighting
@@ -47,6 +48,7 @@ class Mail:
         self._messages = messages
         self._marking = marking
         self._filter = Filter(store, settings.filter)
+        self._rules = RulesNow(store, settings)
         self._required = logit(settings.filter.threshold)
         # Each mark changes the scores, so a list that is sorted by them is kept, by its address.
         self._sortings: LRUCache[URL, list[Sighting]] = LRUCache(_SORTINGS_KEPT)
@@ -83,7 +85,10 @@ class Mail:
 
     def message(self, request: web.Request) -> web.Response:
         id = request.match_info["id"]
-        message, sender, sighting = self._messages.find(id)
+        message, _, sighting = self._messages.find(id)
+        (sender,) = self._rules.evidence(
+            [(message, sighting or self._messages.recent.sighting_of(message))]
+        )
         why = self._filter.explain(message, sender)
         learned = [token for token in why.evidence if not token.reason]
         kept, raw = self._messages.copy_of(id) or (None, b"")
@@ -104,7 +109,7 @@ class Mail:
             why=why,
             strongest=max((abs(token.push) for token in learned), default=0),
             signs=[token for token in why.evidence if token.reason],
-            forwarder=sender.forwarder if sender else "",
+            forwarder=sender.forwarder,
             sides={
                 "spam": [token for token in learned if token.push > 0],
                 "ham": [token for token in learned if token.push < 0],
@@ -143,7 +148,8 @@ class Mail:
             # A record may have just expired.
             with suppress(NotRecorded):
                 found.append(self._messages.recent.get(seen.id))
-        verdicts = self._filter.judge([m for _, m in found], [seen.evidence for seen, _ in found])
+        senders = self._rules.evidence([(message, seen) for seen, message in found])
+        verdicts = self._filter.judge([message for _, message in found], senders)
         now = [
             replace(seen, label=verdict.label, score=verdict.score, note=verdict.note)
             for (seen, _), verdict in zip(found, verdicts, strict=True)
