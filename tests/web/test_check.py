@@ -104,6 +104,8 @@ def test_teaching_says_when_the_real_message_may_not_be_marked(review, tab, trai
         follow(tab, "Check")
         paste(tab, pasted, "Teach as spam")
         expect(notice(tab)).to_contain_text("the real message may not be marked")
+    follow(tab, "Check")
+    paste(tab, "Receıved: x\nA second line", "Check")
     expect(notice(tab)).to_contain_text("read as plain text")
     assert trained_cli.json("classify", "-", stdin=HAM)[0]["note"] != "marked"
 

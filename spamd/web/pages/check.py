@@ -42,4 +42,4 @@ class Check:
         except SpamdError as error:
             # The message's own page lets the operator try again without another upload.
             return Notice(failure("Not marked", error), is_failure=True, place=place)
-        return replace(marked, text=f"{remark} {marked.text}".lstrip(), place=place)
+        return replace(marked, place=place)
