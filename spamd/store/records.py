@@ -61,7 +61,8 @@ class State(msgspec.Struct, frozen=True):
 
     @property
     def has_older_formula(self) -> bool:
-        return self.fitted_formula < FORMULA and self.ham + self.spam > 0
+        is_older = self.fitted_method == "weighted" and self.fitted_formula < FORMULA
+        return is_older and self.ham + self.spam > 0
 
     @property
     def needs_fit(self) -> bool:

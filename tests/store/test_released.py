@@ -117,6 +117,12 @@ def test_until_they_are_fitted_the_status_and_the_log_say_so(release, store_url,
     eventually(lambda: not cli.json("status")[0]["needs_fit"])
 
 
+def test_classic_tables_need_no_such_warning(release, store_url, cli):
+    release.rows["meta"] |= {"method": b"classic", "fitted_method": b"classic"}
+    release.put(store_url)
+    assert "earlier release" not in cli("status").stdout
+
+
 @pytest.mark.parametrize("damage", ["record", "tokens"])
 def test_a_damaged_row_is_named_and_the_others_open(release, store_url, cli, damage):
     lessons = release.rows["lessons"]
