@@ -90,7 +90,7 @@ def mark(
             verdict_id=source.strip().lower() if means == "id" else "",
             operator=is_operator,
         )
-        outcome = "already marked" if result.outcome == "already marked" else "marked"
+        outcome = "already marked" if result.is_repeat else "marked"
         scores = f"{result.before.score:.1f} -> {result.after.score:.1f}"
         show(f"{outcome} {label}: score {scores}  {source}{_REMARKS[result.standing]}")
         standings[result.standing] += 1

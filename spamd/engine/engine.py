@@ -125,7 +125,7 @@ class Engine:
             message = digest(spool.read(0, spool.size))
             if label is None:
                 return marker.withdraw([message.identity, message.wrapper_identity], by) > 0
-            return marker.mark(message, label, by=by, how=how).outcome != "already marked"
+            return not marker.mark(message, label, by=by, how=how).is_repeat
 
         return await self._with_marker(work)
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Mapping
 from itertools import takewhile
-from typing import Literal, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -37,7 +37,7 @@ REASONS: dict[WhyWaiting | None, str] = {
 
 
 class Marked(NamedTuple):
-    outcome: Literal["marked", "already marked", "reversed"]
+    is_repeat: bool
     before: Verdict
     after: Verdict
     standing: Standing
@@ -91,9 +91,8 @@ class Marker:
         if self._fits and is_small(read_state(self._store)):
             self._trainer.refit_if_due()
         own = next(filter(mark.has_author_of, reversed(now.standings)))
-        is_repeat = was.marked == label or own in was.standings
         return Marked(
-            "already marked" if is_repeat else "reversed" if was.marked else "marked",
+            was.marked == label or own in was.standings,
             before,
             self._filter.judge([digest])[0],
             now.standings[own],

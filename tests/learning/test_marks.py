@@ -43,7 +43,7 @@ def test_marking_twice_is_harmless(marker, store):
     trainer(store).refit()
     once = tables(store)
     for by in ("sales", "support"):
-        assert mark(marker, LOOKS_GOOD, "spam", by).outcome == "already marked"
+        assert mark(marker, LOOKS_GOOD, "spam", by).is_repeat
     assert (tables(store), read_state(store).spam) == (once, 31)
 
 
@@ -52,7 +52,7 @@ def test_the_opposite_mark_replaces_the_first(marker, store):
     trainer(store).refit()
     only_ham = tables(store)
     mark(marker, LOOKS_GOOD, "spam")
-    assert mark(marker, LOOKS_GOOD, "ham").outcome == "reversed"
+    assert not mark(marker, LOOKS_GOOD, "ham").is_repeat
     assert tables(store) == only_ham
     assert [entry.mark.label for entry in entries(store)] == ["ham"]
 
