@@ -14,7 +14,10 @@ _DOCUMENTS = frozenset(
     """avi csv doc docx gif htm html jpeg jpg mp3 mp4 odt pdf png ppt pptx rar rtf txt wav xls xlsx
     zip""".split()
 )
+# Honest archives hold chart.csv.js, and now and then commons.csv.jar or notes.txt.lnk. Nothing
+# honest is called scan.pdf.exe.
 _SCRIPTS = frozenset(["bat", "cmd", "js", "ps1"])
+_MAY_FOLLOW_A_DOCUMENT = frozenset(["jar", "lnk"])
 # Decoys, the parts that a program loads, and archives. A script beside HTML is a web page.
 _COMPANIONS = _DOCUMENTS - {"htm", "html"} | set("7z bin cab dat dll gz img ini iso tar".split())
 _MAX_COMPANIONS = 5
@@ -48,15 +51,13 @@ class Attachment(NamedTuple):
 
 def worst_program(files: Sequence[Attachment]) -> tuple[Attachment, bool] | None:
     """The program that tells most against a message, if any, and whether it alone decides."""
-    programs = [file for file in files if file.runs]
-    if alone := [file for file in programs if not file.is_among_others]:
-        worst = max(alone, key=lambda file: file.is_disguised)
-        return worst, worst.is_disguised
-    # Scripts have names like chart.csv.js, but nothing honest is called scan.pdf.exe.
-    for file in programs:
-        if file.is_disguised and _ending(file.file_name) not in _SCRIPTS:
-            return file, False
-    return None
+    found = []
+    for file in files:
+        if file.runs and not file.is_among_others:
+            found.append((file, file.is_disguised))
+        elif file.is_disguised and (ending := _ending(file.file_name)) not in _SCRIPTS:
+            found.append((file, ending in _PROGRAMS - _MAY_FOLLOW_A_DOCUMENT))
+    return max(found, key=lambda each: each[1], default=None)
 
 
 def is_little_but_a_program(files: Sequence[Attachment]) -> bool:

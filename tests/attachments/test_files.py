@@ -82,7 +82,9 @@ def test_a_compressed_file_has_its_stated_name_or_that_of_the_attachment():
         ("order.js", "program"),
         ("invoice.lnk payload.dll decoy.pdf", "program"),
         ("a\\b\\注文.pdf.js __MACOSX/._a .DS_Store", "disguised-program"),
-        ("scan.js.pdf.exe a.c b.c c.c d.c e.c f.c", "program"),
+        ("scan.js.pdf.exe a.c b.c c.c d.c e.c f.c", "disguised-program"),
+        ("commons.csv.jar scan.pdf.vbs a.c", "disguised-program"),
+        ("commons.csv.jar notes.txt.lnk www.zip.com a.c", "program"),
         ("index.js package.json", None),
         ("index.html app.js", None),
         ("main.c build.bat", None),
@@ -232,7 +234,7 @@ def test_a_bad_file_gives_a_clue_and_costs_no_other(make, clue):
 
 
 def test_a_bomb_hides_no_program_and_a_slow_pdf_keeps_its_links():
-    assert "program" in signs({"a": _zip_bomb()})
+    assert "disguised-program" in signs({"a": _zip_bomb()})
     slow = dict.fromkeys(map(str, range(40)), slow_pdf(LINK))
     read = digest(mail_with(slow | {"z": zipped({"a.exe": Random(0).randbytes(50_000)})}))
     assert {HOST, "file:exe", "unread:failure", "unread:files"} <= set(read.tokens.clues)
