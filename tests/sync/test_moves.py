@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from spamd.store import ALL, Change
 from spamd.sync import memory
+from tests.support.files import mail_with, pdf
 from tests.support.mail import MISSED, SPAM
 from tests.sync.site import READER, SALES
 
@@ -206,3 +207,18 @@ def test_an_unreadable_file_stops_nothing_and_is_tried_again(site):
     broken.chmod(0o600)
     site.sync()
     assert site.marks()["broken"] == "spam"
+
+
+def test_a_move_and_a_mark_teach_the_words_in_an_attachment(site, trained):
+    site.cli.env["SPAMD_STORE"] = trained
+    moved, marked = (mail_with({"a": pdf(word)}, word[0]) for word in ("gondola", "lagoon"))
+    with site.client() as client:
+        client.append("INBOX", moved)
+    site.sync()
+    site.move("The file", "INBOX", "Junk")
+    site.sync()
+    site.cli("mark", "spam", "-", stdin=marked)
+    later = mail_with({"b": pdf("gondola lagoon")})
+    shown = site.cli("explain", "--top", "0", "-", stdin=later).stdout
+    assert "gondola" in shown
+    assert "lagoon" in shown
