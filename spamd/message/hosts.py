@@ -4,6 +4,19 @@ from functools import cache, lru_cache
 
 from publicsuffixlist import PublicSuffixList
 
+# Each has many endings, and some are one letter apart.
+_FREE_MAIL = frozenset(
+    """126 139 163 189 aim aliyun aol bk daum email fastmail foxmail free freenet gmail gmx
+    googlemail hanmail hey hotmail hushmail icloud inbox interia laposte libero list live mac mail
+    mailbox me msn naver o2 onet orange outlook pm posteo proton protonmail qq rambler rediffmail
+    rocketmail seznam sina sohu t-online tuta tutanota ukr web wp ya yahoo yandex yeah ymail zoho
+    zohomail""".split()
+)
+
+
+def is_free_mail(site: str) -> bool:
+    return site.partition(".")[0] in _FREE_MAIL
+
 
 def site(host: str) -> str:
     """The domain that one owner controls, such as example.co.uk or someone.github.io."""

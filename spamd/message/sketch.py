@@ -1,6 +1,6 @@
 """A small sample of a body's text, by which a changed copy of that text is known again.
 
-Only letters count. A hash of the last 20 bytes is taken at every byte, and one hash in 16 is kept
+Only letters count. A hash of the last 20 bytes is taken at every byte, and one hash in 8 is kept
 as a piece. The hash itself decides which, so a passage gives the same pieces wherever it stands.
 """
 
@@ -15,7 +15,7 @@ _MAX_FOOTER = 1500
 # Each byte of a product depends on as many bytes of the text as the factor has. So one long
 # multiplication hashes every window, many times quicker than a loop could.
 _FACTOR, _FACTOR_BYTES = 0x9E3779B97F4A7C15F39CC0605CEDC835, 16
-_PIECE = re.compile(rb"[\x00-\x0f](....)", re.DOTALL)
+_PIECE = re.compile(rb"[\x00-\x1f](....)", re.DOTALL)
 _NOT_LETTERS = bytes(byte for byte in range(128) if chr(byte) not in ascii_lowercase)
 
 _QUOTED_LINE = re.compile(r"\n>.*+")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from spamd.bayes.sender import SenderEvidence
 from spamd.bayes.signs import Found, as_evidence, in_content, is_forged
 from spamd.message.facts import Facts
-from spamd.message.hosts import site
+from spamd.message.hosts import is_free_mail, site
 from spamd.senders.authentication.results import (
     Authentication,
     as_domain,
@@ -17,7 +17,6 @@ from spamd.senders.authentication.results import (
 from spamd.senders.authentication.route import Route
 from spamd.senders.bounces import Returned
 from spamd.senders.forwarders import Passage
-from spamd.senders.impostors.domains import is_free_mail
 from spamd.senders.impostors.signs import Claims, Inspection
 from spamd.senders.rules import MAX_AUTHORS, Parties, content_matches, in_rules
 from spamd.store.known_senders import Known, Question

@@ -9,6 +9,7 @@ import msgspec
 from spamd.bayes.score import Label
 from spamd.bayes.sender import SenderEvidence
 from spamd.message import Digest, Tokens
+from spamd.message.hosts import is_free_mail
 from spamd.message.sketch import as_numbers
 from spamd.store.interface import Rows
 from spamd.store.marks import author_of, sender_key
@@ -21,8 +22,8 @@ ORIGINALS, COMMON = "originals", "common pieces"
 MAX_ORIGINALS = 1000
 _MAX_PIECES = 48
 # A twin has at least this many of an original's pieces, and this share of them.
-_LEAST_PIECES, _LEAST_SHARE = 5, 0.4
-_EDGE_PIECES, _EXACT_SHARE = 4, 0.95
+_LEAST_PIECES, _LEAST_SHARE = 7, 0.4
+_EDGE_PIECES, _EXACT_SHARE = 7, 0.95
 # An original is found by this many of its pieces, and then compared in full.
 _KEYS = 12
 _MAX_SITES = 20
@@ -109,8 +110,10 @@ def _is_twin(found: list[bool]) -> bool:
 
 def _may_be_real(tokens: Tokens, copy: Original) -> bool:
     """Phishing copies a site's notice, so the text is no evidence against that site's own mail."""
-    is_at_home = "from-matches:link" in tokens.clues and _author_site(tokens) in copy.sites
-    return is_at_home or tokens.sketch.names_author
+    own = _author_site(tokens)
+    is_at_home = "from-matches:link" in tokens.clues and own in copy.sites
+    # Anyone can write from a free mailbox, and scams often give one for the answer.
+    return (is_at_home or tokens.sketch.names_author) and not is_free_mail(own)
 
 
 def _row(rows: Rows, key: str, kind: type[Record]) -> Record | None:

@@ -156,6 +156,12 @@ def test_a_real_notice_need_not_spell_its_domain(site):
     assert site.is_twin(mail(f"{NOTICE}https://worse.test https://hbk.com/help", "a@worse.test"))
 
 
+@pytest.mark.parametrize("more", ["Write to my Gmail.", "https://gmail.com/"])
+def test_a_free_mailbox_is_no_site_whose_notices_are_spared(site, more):
+    site.mark(mail(f"{PITCH}\n{more}", "one@gmail.com"))
+    assert site.is_twin(mail(f"Hello,\n{PITCH}\n{more}", "two@gmail.com"))
+
+
 def test_known_senders_are_spared_unless_they_are_forged(site):
     site.keep(mail(NOTE, "billing@other.test"))
     site.mark(SCAM)
@@ -222,7 +228,7 @@ def test_tokens_that_were_stored_with_no_sketch_still_open():
 def test_pieces_never_change_because_stored_ones_must_match():
     assert (
         sketch(PITCH.lower()[:100], "", "", False).body.hex()
-        == "5949404987b73074413294ec24e03ddbb5bf57ae"
+        == "5949404987b73074413294ec24e03ddbb5bf57ae017f6b3c"
     )
 
 

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from spamd.message.hosts import is_free_mail
 from spamd.senders.impostors.letters import letter_shapes, plain, skeleton
 
 Likeness = Literal["look-alike", "other-ending"]
@@ -13,14 +14,6 @@ _LETTERS_FOR_EDITS = 6
 _LETTERS_FOR_EDITS_OF_OURS = 5
 _MAX_LABEL = 63
 
-# Each has many endings, and some are one letter apart.
-_FREE_MAIL = frozenset(
-    """126 139 163 189 aim aliyun aol bk daum email fastmail foxmail free freenet gmail gmx
-    googlemail hanmail hey hotmail hushmail icloud inbox interia laposte libero list live mac mail
-    mailbox me msn naver o2 onet orange outlook pm posteo proton protonmail qq rambler rediffmail
-    rocketmail seznam sina sohu t-online tuta tutanota ukr web wp ya yahoo yandex yeah ymail zoho
-    zohomail""".split()
-)
 # RFC 2606. The demo uses them as unrelated sites, and so do people who try spamd out.
 _FOR_EXAMPLES = frozenset(["example.com", "example.net", "example.org"])
 
@@ -31,10 +24,6 @@ class _Parts(NamedTuple):
     # Both are without hyphens.
     shapes: str
     skeleton: str
-
-
-def is_free_mail(site: str) -> bool:
-    return site.partition(".")[0] in _FREE_MAIL
 
 
 def key(site: str) -> str:

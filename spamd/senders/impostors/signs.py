@@ -14,7 +14,7 @@ from spamd.base.idna import to_ascii
 from spamd.bayes.signs import Found
 from spamd.message.addresses import Mailbox
 from spamd.message.facts import Facts
-from spamd.message.hosts import site
+from spamd.message.hosts import is_free_mail, site
 from spamd.senders.authentication.route import Route
 from spamd.senders.impostors import domains, names
 from spamd.senders.impostors.letters import plain
@@ -66,7 +66,7 @@ class Inspection:
         settings = route.settings
         self._named = _by_site_key(settings.proxy.accepted_domains, settings.senders.own_domains)
         # A stranger's mail is accepted only for the site's domains.
-        self._guessed = set(filterfalse(domains.is_free_mail, map(_site, route.recipients)))
+        self._guessed = set(filterfalse(is_free_mail, map(_site, route.recipients)))
 
     def look_alikes(self, *, is_author_proved: bool) -> Found:
         authors = [author.address for author in self._claims.authors]
@@ -99,7 +99,7 @@ class Inspection:
 
     def _imitated_by(self, address: str, opening: str) -> Found:
         own, known = _site(address), self._known[address]
-        if domains.is_free_mail(own) or own in known.notes or known.replies in ("address", "site"):
+        if is_free_mail(own) or own in known.notes or known.replies in ("address", "site"):
             return
         ours = self._ours_near(own)
         theirs = (note for note in known.notes - ours if "@" not in note)
@@ -113,7 +113,7 @@ class Inspection:
 
     def _borrowed(self, name: str, address: str) -> Found:
         own, route, protected = _site(address), self._route, self._protected_in(name)
-        is_free = domains.is_free_mail(own)
+        is_free = is_free_mail(own)
         bearers = [_site(note) for note in self._known[address].notes if "@" in note]
         if not (protected or bearers) or (own in bearers and not is_free):
             return
@@ -139,10 +139,15 @@ class Inspection:
 
     def _is_passed_on(self, name: str, address: str) -> bool:
         """Whether it presents itself as a list's or a service's message in a person's name."""
-        answered_at = set(map(_site, self._claims.reply_to))
+        replies = self._claims.reply_to
+        if self._facts.list_id:
+            return True
+        # Whoever gets the answers is the author, whatever service he writes through.
+        if any(is_free_mail(_site(at)) for at in filter(self._is_unknown, replies)):
+            return False
+        answered_at = set(map(_site, replies))
         return bool(
-            self._facts.list_id
-            or self._facts.is_automatic
+            self._facts.is_automatic
             or _VIA.search(name)
             or _ROBOT.search(address.rpartition("@")[0])
             or (answered_at and all(map(self._is_ours, answered_at)))
