@@ -3,13 +3,13 @@
 import click
 
 from spamd.bayes.score import logit, tokens_read
-from spamd.bayes.sender import SenderEvidence
 from spamd.cli.app import App, local_time, show
 from spamd.cli.reading import one_message, read_mail
 from spamd.filter import Evidence, Filter
 from spamd.learning.advice import readiness
 from spamd.message.clue_meanings import meaning
-from spamd.store.recent import Recent
+from spamd.senders.rule_review import RulesNow
+from spamd.store.recent import Recent, Sighting
 
 
 @click.command()
@@ -29,10 +29,9 @@ def explain(app: App, path: str | None, verdict_id: str | None, top: int) -> Non
         raise click.UsageError("give either PATH or --id")
     settings, store = app.open()
     recent = Recent(store, settings.recent)
-    sender: SenderEvidence | None
+    seen: Sighting | None
     if verdict_id:
         seen, message = recent.get(verdict_id)
-        sender = seen.evidence
         show(f"from:    <{seen.sender}> to {', '.join(seen.recipients)}")
         show(
             f"then:    {seen.label}, score {seen.score:.1f}, {seen.action} {local_time(seen.at)}"
@@ -41,7 +40,8 @@ def explain(app: App, path: str | None, verdict_id: str | None, top: int) -> Non
         )
     else:
         message = read_mail(one_message(path or "-", settings))
-        sender = recent.evidence_about(message)
+        seen = recent.sighting_of(message)
+    (sender,) = RulesNow(store, settings).evidence([(message, seen)])
     why = Filter(store, settings.filter).explain(message, sender)
     verdict = why.verdict
     show(f"subject: {message.subject}")
@@ -56,7 +56,7 @@ def explain(app: App, path: str | None, verdict_id: str | None, top: int) -> Non
         )
     elif verdict.note:
         show(readiness(store, settings).text)
-    if sender and sender.forwarder:
+    if sender.forwarder:
         show(f"It came through {sender.forwarder}. If that is a list or forwarder that you trust:")
         show(f"  spamd senders allow via:{sender.forwarder}")
     for spam in why.twin_of.values():
@@ -68,7 +68,8 @@ def explain(app: App, path: str | None, verdict_id: str | None, top: int) -> Non
     for clue in message.tokens.clues:
         if clue.startswith("unread:"):
             show(f"unread:  {meaning(clue)} ({clue})")
-    show_evidence(why.evidence[: top or None])
+    # A sign that pushes little may still be the answer to the question.
+    show_evidence([e for rank, e in enumerate(why.evidence) if rank < top or not top or e.reason])
 
 
 def show_evidence(evidence: list[Evidence]) -> None:

@@ -50,7 +50,8 @@ class Preview(NamedTuple):
             return "The records cannot tell which mail came this way."
         if not self.recorded:
             return "No recent mail is recorded, so there is nothing to try it on."
-        text = f"Of {self.recorded:,} recent messages, it matches {_counted(self.matched)}."
+        recorded = f"{self.recorded:,} recent message{'s' * (self.recorded > 1)}"
+        text = f"Of {recorded}, it matches {_counted(self.matched)}."
         if self.possible:
             text += f" Another {_counted(self.possible)} had its words, perhaps in another order."
         return text

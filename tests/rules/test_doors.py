@@ -46,6 +46,7 @@ def test_rules_behind_postfix(site, door):  # noqa: F811
     assert spamd("phrases", "list").stdout == "代开发票\n"
     assert is_tagged(shop) and is_tagged(bill) and not is_tagged(message())
     assert cli("classify", "-", stdin=bill).stdout.startswith("spam")
+    assert "blocked phrase" in cli("explain", "-", stdin=bill).stdout
 
     spamd("senders", "block", f"{STRANGER}/30")
     assert is_tagged(message())

@@ -427,3 +427,16 @@ def test_signed_fields_that_postfix_removes_make_no_forgery(
         assert "dmarc=pass" in results(header)[0]
         assert not (header["Bcc"] or header["Content-Length"] or header["X-Spam-Flag"])
     assert site.judged(mail.replace(b"Agenda", b"Urgent"), sender=SHOP) == "Yes forged"
+
+
+def test_an_allow_with_subdomains_holds_only_with_proof_and_says_so(site, trained):
+    site.start(trained)
+    site.cli("senders", "block", "@.example")
+    assert site.judged(written_by(SHOP), REAL, SHOP) == "Yes blocked"
+    unproved = site.send(written_by(SHOP), STRANGER, SHOP)["X-Spam-Id"]
+    eventually(lambda: unproved in site.cli("recent").stdout)
+    made = site.cli("--config", site.spamd.config, "senders", "allow", "@.shop.example")
+    assert "cannot hold for mail like 1 of these" in made.stderr
+    assert site.judged(written_by(SHOP), REAL, SHOP) == "No allowed"
+    assert site.judged(written_by(SHOP), STRANGER, SHOP) == "Yes blocked"
+    assert f"The allow for {SHOP} cannot hold" in site.cli("explain", "--id", unproved).stdout

@@ -52,7 +52,8 @@ def test_spellings_of_an_address(store, listed, sender, action):
 
 
 @pytest.mark.parametrize(
-    "sender", ["example.com", "*@example.com", "news@", "@", "", "a@x.org, B <b@x.org>", "a\x1b@x.org"]
+    "sender",
+    ["example.com", "*@example.com", "news@", "@", "", "a@x.org, B <b@x.org>", "a\x1b@x.org"],
 )
 def test_what_is_no_address_is_refused(sender):
     with pytest.raises(SpamdError, match="expected a sender such as"):
