@@ -135,7 +135,7 @@ def test_the_nightly_backup_restores_an_erased_store(tmp_path, running, with_red
     )
     machine.run("spamd reset --yes")
     assert json.loads(machine.run("spamd status --json"))["ham"] == 0
-    machine.run(recipe("running.md", "1.backup").replace("1.backup", f"{today}.backup"))
+    machine.run(recipe("upgrading.md", "1.backup").replace("1.backup", f"{today}.backup"))
     assert machine.run(f"spamd classify --json {CORPUS}/samples") == scores
 
 

@@ -3,6 +3,9 @@
 A row belongs to the most confident rule that it matches. Rules that rank below a more general one
 are dropped, and each of the rest hangs under the best rule more general than itself, with the
 default rule at the root. That tree is pruned from the leaves by estimated error, as in C4.5.
+
+Rules come from the shared miner, with no minimum support. The error estimate gives the rows of a
+pruned subtree to that subtree's root.
 """
 
 from collections.abc import Iterator

@@ -3,6 +3,9 @@
 Two numbers are binned into a grid, and a cell with enough support and confidence has a rule. The
 grid is smoothed, and neighbouring cells are merged into rectangles, the largest first. Of the
 thresholds tried, those win whose rectangles and errors are shortest to describe.
+
+It takes the pair of numbers with the most gain, in bins that hold equally many rows. A class scores
+its share in the cell, smoothed towards its rule's.
 """
 
 import math

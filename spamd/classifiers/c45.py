@@ -1,4 +1,8 @@
-"""C4.5 (Quinlan, 1993): ID3 with gain ratio, thresholds on numbers, and pruning."""
+"""C4.5 (Quinlan, 1993): ID3 with gain ratio, thresholds on numbers, and pruning.
+
+The choice of a threshold has a cost. Pruning both replaces and raises subtrees. An unknown value is
+not shared among branches.
+"""
 
 import math
 from functools import partial

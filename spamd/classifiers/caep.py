@@ -3,6 +3,9 @@
 A pattern emerges in a class if its support there is `min_growth` times that elsewhere. It adds
 support × growth / (growth + 1) to the class's score. Each score is divided by the median for the
 class's own training rows, or the class with more patterns would nearly always win.
+
+Growth is measured against all other classes together, and must exceed that of the patterns that are
+one item shorter. The median leaves out rows that have no pattern.
 """
 
 import numpy as np

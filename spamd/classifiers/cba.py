@@ -2,6 +2,8 @@
 
 Mined rules are ranked by confidence and support, and those needed to cover the training rows are
 kept. The list is cut where it, with a default class for the rest, makes fewest errors.
+
+Rules are first pruned by pessimistic error, and the builder is the paper's M1.
 """
 
 from spamd.classifiers.associations import class_rules, confident, one_shorter

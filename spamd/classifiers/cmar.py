@@ -2,6 +2,8 @@
 
 Mined rules go into a prefix tree and are pruned three ways: by a more general rule of higher
 rank, by a χ² test of correlation, and by coverage. All that match then vote, by weighted χ².
+
+Unlike the paper, it has no threshold on the difference in confidence.
 """
 
 from dataclasses import replace

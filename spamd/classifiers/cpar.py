@@ -3,6 +3,8 @@
 Nothing is mined. A rule grows by the condition with the greatest FOIL gain, and forks where others
 are nearly as good. The rows that it covers lose weight instead of being removed, so each comes to
 have several rules. A class scores the mean expected accuracy of its best k matching rules.
+
+The gain uses natural logarithms. A rule forks in at most 8 ways, and `max_rules` is for each class.
 """
 
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""ID3 (Quinlan, 1986): split on the greatest information gain until the leaves are pure."""
+"""ID3 (Quinlan, 1986): split on the greatest information gain until the leaves are pure.
+
+It puts numbers into bins, and accepts a split without gain if there is no better one.
+"""
 
 from functools import partial
 

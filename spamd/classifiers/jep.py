@@ -2,6 +2,9 @@
 
 A jumping emerging pattern occurs in one class and in no other. Only the most expressive count:
 those of which no part jumps too. A class scores the sum of its matching patterns' supports.
+
+Patterns come from the shared miner and not from borders, so long or rare ones are missed. The sums
+are not normalised, so on a small table it leans towards the class with more patterns.
 """
 
 import math

@@ -4,6 +4,8 @@ Items are ordered from common to rare. An FP-tree is held as a matrix of its dis
 that NumPy does the counting: the paths through an item, cut short before it and merged where they
 are then equal, are that item's conditional tree. The order also means that an itemset is reached
 after all its subsets, which lets a caller prune by comparing it with them.
+
+An item is a flag only when it is true. Write "yes" and "no" to mine both values.
 """
 
 from collections.abc import Callable

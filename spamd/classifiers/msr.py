@@ -3,6 +3,8 @@
 It prunes while it mines: a condition that excludes no counter-example is irrelevant in every
 longer rule too, so none of those is counted. Confidence only admits a rule; support ranks it, so a
 few broad rules cover the rows. Last, every rule that the list does as well without is removed.
+
+It follows no single paper.
 """
 
 from functools import partial

@@ -1,4 +1,8 @@
-"""What naive Bayes and TAN share: P(C) times one factor for each attribute."""
+"""What naive Bayes and TAN share: P(C) times one factor for each attribute.
+
+As a rule, an entry has the class that its value favours, and its weight is the log of the
+likelihood ratio to the next class. In TAN the second condition is the parent's value.
+"""
 
 import math
 from functools import cached_property

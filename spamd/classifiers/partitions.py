@@ -1,4 +1,8 @@
-"""An attribute's values, divided into a few parts that are each one condition."""
+"""An attribute's values, divided into a few parts that are each one condition.
+
+Numbers are cut by Fayyad and Irani's description-length rule, into 16 bins at most. If that finds
+no cut, as is common in a table of a few rows, the column is ignored.
+"""
 
 import math
 from bisect import bisect_left

@@ -1,4 +1,8 @@
-"""Classifiers that are nothing but their rules."""
+"""Classifiers that are nothing but their rules.
+
+CBA, ADT and MSR score by the Laplace estimate of one rule, so their ROC curves have as many steps
+as they have rules.
+"""
 
 import numpy as np
 

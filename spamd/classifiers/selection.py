@@ -3,6 +3,9 @@
 The tokens with most information gain repeat each other: one mailing list has a dozen header
 tokens, and they would crowd out the words. So each token is chosen for what it adds to the one
 already chosen that it most resembles (conditional mutual information maximisation: Fleuret, 2004).
+
+Tokens are taken in turn from the words of spam, the words of ham, the clues of spam and the clues
+of ham. A token must occur in at least two messages.
 """
 
 from collections import Counter

@@ -2,6 +2,9 @@
 
 Each attribute depends on the class and on one other attribute, its parent in the maximum spanning
 tree of conditional mutual information.
+
+The root is the attribute with the greatest gain. If a parent's value is unknown, its child depends
+on the class alone. Training time grows with the square of the number of attributes.
 """
 
 from itertools import combinations

@@ -1,4 +1,7 @@
-"""What ID3 and C4.5 share: growing a tree from the top, following it, and showing it."""
+"""What ID3 and C4.5 share: growing a tree from the top, following it, and showing it.
+
+A tree is at most 100 deep. A class scores its share at the leaf, smoothed along the path.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

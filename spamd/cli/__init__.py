@@ -12,35 +12,45 @@ from spamd.base.errors import SpamdError
 from spamd.base.text import printable
 from spamd.cli.app import App
 
-# Each is imported when it is used, which keeps start-up short. The value is its module.
-_COMMANDS = {
-    "demo": "demo",
-    "setup": "setup",
-    "train": "train",
-    "classify": "classify",
-    "explain": "explain",
-    "tokens": "explain",
-    "serve": "serve",
-    "check": "check",
-    "status": "status",
-    "mark": "mark",
-    "marks": "mark",
-    "doubts": "doubts",
-    "waiting": "doubts",
-    "sync": "sync",
-    "recent": "recent",
-    "senders": "senders",
-    "phrases": "phrases",
-    "outgoing": "outgoing",
-    "operators": "operators",
-    "quarantine": "quarantine",
-    "release": "quarantine",
-    "evaluate": "evaluate",
-    "rules": "rules",
-    "export": "backup",
-    "import": "backup",
-    "reset": "backup",
+# Each command is imported when it is used, which keeps start-up short. The value is its module.
+_JOBS = {
+    "Set up": {
+        "demo": "demo",
+        "setup": "setup",
+        "train": "train",
+        "check": "check",
+        "operators": "operators",
+        "serve": "serve",
+    },
+    "Answer a complaint": {
+        "recent": "recent",
+        "explain": "explain",
+        "mark": "mark",
+        "quarantine": "quarantine",
+        "release": "quarantine",
+    },
+    "Stop a scam": {"senders": "senders", "phrases": "phrases", "outgoing": "outgoing"},
+    "Upgrade and back up": {"export": "backup", "import": "backup", "reset": "backup"},
+    "Look after the training": {
+        "status": "status",
+        "sync": "sync",
+        "marks": "mark",
+        "waiting": "doubts",
+        "doubts": "doubts",
+    },
+    "Try the filter on files": {
+        "classify": "classify",
+        "tokens": "explain",
+        "evaluate": "evaluate",
+    },
+    "Textbook classifiers, which the daemon does not use": {"rules": "rules"},
 }
+_COMMANDS = {name: module for job in _JOBS.values() for name, module in job.items()}
+
+
+def _load(name: str) -> click.Command:
+    members = vars(import_module(f"spamd.cli.{_COMMANDS[name]}")).values()
+    return next(m for m in members if isinstance(m, click.Command) and m.name == name)
 
 
 class _Commands(click.Group):
@@ -48,12 +58,17 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
         # Reading mail makes many short-lived containers and few cycles, so collect seldom.
         gc.set_threshold(50_000)
-        members = vars(import_module(f"spamd.cli.{_COMMANDS[cmd_name]}")).values()
-        return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
+        return _load(cmd_name) if cmd_name in _COMMANDS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _COMMANDS))
+        for job, names in _JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(name.ljust(width), _load(name).get_short_help_str(200)) for name in names]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -80,12 +95,12 @@ class _Commands(click.Group):
 @click.version_option(package_name="spamd")
 @click.pass_context
 def main(ctx: click.Context, config: Path | None, store: str | None) -> None:
-    """A learning spam filter that runs in front of a mail server.
+    """A learning spam filter for mail servers. Each command has its own --help.
 
     \b
     Example:
-      spamd train --ham ~/Maildir --spam ~/Maildir/.Junk
-      spamd serve --listen 127.0.0.1:10025 --upstream 127.0.0.1:10026
+      spamd demo
+      sudo spamd setup --domain example.org
     """
     # This saves the collector from searching every object once more at exit.
     atexit.register(gc.freeze)

@@ -89,6 +89,16 @@ def evaluate(
 ) -> None:
     """Measure the filter on labelled mail. The store is not touched.
 
+    The mail of folders is shuffled, in the same way each time. An index gives the order itself,
+    and its paths are relative to it. With --folds, each part is scored after training on the
+    others, and copies of one message stay in one part. --corrections-only is closest to real use.
+
+    (1-ROCA)% is how often a ham scores higher than a spam, so lower is better. Its interval is
+    DeLong's, and those of the error rates are Wilson's. Errors count from the first message, and
+    a separate line gives them with the wait for filter.min_learned. A suggested threshold fits only
+    this sample, so choose a somewhat higher one. Read the worst mistakes, because some may be in
+    the wrong folder.
+
     \b
     Example:
       spamd evaluate --ham ~/Maildir --spam ~/Maildir/.Junk --plot result.html

@@ -43,7 +43,8 @@ def rules(
 ) -> None:
     """Show what marks spam here, as rules or a tree. Given a message, the rules that it matches.
 
-    The model is fitted for the occasion, and the proxy does not use it.
+    The model is fitted for the occasion, and the daemon does not use it. Where rules add up, a
+    weight says how much each counts. `otherwise` is the rule for all that no other rule takes.
 
     \b
     Example:

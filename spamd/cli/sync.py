@@ -40,7 +40,12 @@ _FILE = click.Path(path_type=Path, readable=False)
 @click.option("--token-command", metavar="COMMAND", help="Likewise: it prints the access token.")
 @click.option("--ca-file", type=_FILE, help="Trust these certificates instead of the system's.")
 @click.option("--master-user", metavar="NAME", help="Log in as this user, on behalf of each other.")
-@click.option("--users", "users_file", type=_FILE, help="The users of imaps://HOST, one a line.")
+@click.option(
+    "--users",
+    "users_file",
+    type=_FILE,
+    help="The users of imaps://HOST, one a line. # starts a comment. It is read at each run.",
+)
 @click.pass_obj
 def sync(
     app: App,
@@ -55,7 +60,15 @@ def sync(
 
     An ACCOUNT is a Maildir, a quoted pattern of them, imaps://USER@HOST, or imap://USER@HOST for
     STARTTLS. It is only read. Mail that stays where it is gets learned after a week, and Sent
-    folders tell who your correspondents are.
+    folders tell who your correspondents are. Marks are by the IMAP user, or by the user in the
+    Maildir's path. One command talks to one server, so that its password cannot reach another.
+
+    For OAuth 2, another program must get and renew the token. Sync reads the file or runs the
+    command for each login. The command runs without a shell, has 60 seconds, and finds the user's
+    name in $SPAMD_IMAP_USER. It must print the token alone.
+
+    Give --tagged-goes-to-junk only if the server files all tagged mail into Junk. Otherwise it
+    turns caught spam into ham marks.
 
     \b
     Example:

@@ -18,6 +18,13 @@ def test_every_command_has_an_example(name):
     assert re.search(r"Example:\n +spamd ", main.get_command(None, name).help)
 
 
+def test_the_help_lists_each_command_once_under_a_job(cli):
+    jobs = cli("--help").stdout.partition("\nSet up:\n")[2]
+    assert re.findall(r"^  (\w+)  ", jobs, re.M) == main.list_commands(None)
+    assert re.search(r"^Answer a complaint:\n  recent +Search", jobs, re.M)
+    assert "..." not in jobs
+
+
 def test_train_says_what_it_did(cli, tmp_path):
     folder = write_folder(tmp_path / "mail", [HAM, HAM, SPAM])
     (folder / "photo.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0")

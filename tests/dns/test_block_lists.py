@@ -74,7 +74,7 @@ def test_which_answers_about_a_link_count(dns_server, key_file, case):
 
 @pytest.mark.parametrize("door", ["proxy", "milter"])
 def test_the_manuals_settings(door, running, serve, sink, resolver, tmp_path, key_file):
-    lines = block("block-lists.md", "spamd.toml", {"/etc/spamd/spamhaus.key": key_file})
+    lines = block("authentication.md", "spamd.toml", {"/etc/spamd/spamhaus.key": key_file})
     # The site adds settings of its own, so the section's name goes on each line.
     config = "\n".join(f"dns.{line}" for line in lines.splitlines()[1:])
     site = test_end_to_end.Site(door, running, serve, sink, resolver, tmp_path)

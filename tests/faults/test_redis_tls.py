@@ -1,4 +1,4 @@
-"""Redis over TLS with a password, set up as docs/running.md says."""
+"""Redis over TLS with a password, set up as docs/stores.md says."""
 
 import pytest
 import trustme
@@ -36,7 +36,7 @@ def start_redis(running, tmp_path):
 
 
 def configure(folder, host, more=""):
-    config = block("running.md", LABEL, {"redis.example.org:6379": host, "/etc/spamd": folder})
+    config = block("stores.md", LABEL, {"redis.example.org:6379": host, "/etc/spamd": folder})
     (folder / "spamd.toml").write_text(config + more)
     return config + more
 

@@ -1,4 +1,4 @@
-"""Two proxies share one model through a real failover, set up as docs/running.md says."""
+"""Two proxies share one model through a real failover, set up as docs/stores.md says."""
 
 import signal
 
@@ -22,7 +22,7 @@ def config(group, tmp_path):
     (tmp_path / "redis-password").write_text(PASSWORD + "\n")
     (tmp_path / "sentinel-password").write_text(SENTINEL_PASSWORD + "\n")
     addresses = {f"192.0.2.{n}:26379": s.address for n, s in enumerate(group.sentinels, 1)}
-    return block("running.md", "/etc/spamd/spamd.toml, with Sentinel", addresses)
+    return block("stores.md", "/etc/spamd/spamd.toml, with Sentinel", addresses)
 
 
 @pytest.fixture

@@ -67,20 +67,18 @@ class Site:
             f"127.0.0.1:{self.smtp} inet n - y - - smtpd\n"
             + self.lines("milter", MASTER)
             + changed(shipped("master.cf"), self.changes),
-            quarantine
-            + self.lines("milter", f"{TOML}, for reports")
-            + self.lines("milter", TOML)
-            + toml,
-            main + self.lines("milter", f"{MAIN}, for reports") + self.with_logins(),
+            quarantine + block("corrections.md", TOML) + self.lines("milter", TOML) + toml,
+            main + block("corrections.md", MAIN) + self.with_logins(),
             kind=ConfiguredDaemon,
         )
 
     def with_reports(self, page):
-        main = self.lines("before-queue", f"{MAIN}, for reports") + self.with_logins()
+        main = self.lines("before-queue", f"{MAIN}, for users") + block("corrections.md", MAIN)
+        toml = self.lines("before-queue", f"{TOML}, for users") + block("corrections.md", TOML)
         return self.start(
-            self.lines(page, MASTER) + self.lines(page, f"{MASTER}, for reports"),
-            self.lines(page, TOML) + self.lines("before-queue", f"{TOML}, for reports"),
-            main,
+            self.lines(page, MASTER) + self.lines(page, f"{MASTER}, for users"),
+            self.lines(page, TOML) + toml,
+            main + self.with_logins(),
         )
 
     def as_mx(self, way, master=None, domains='"example.org"', main="", toml=""):
@@ -88,7 +86,8 @@ class Site:
         certificate = self.authority.issue_cert("127.0.0.1")
         certificate.cert_chain_pems[0].write_to_path(self.folder / "fullchain.pem")
         certificate.private_key_pem.write_to_path(self.folder / "key.pem")
-        toml += self.lines("mx", f"{TOML}, with {way}").replace('"example.org"', domains)
+        choices = {'"example.org"': domains, '"proxy"': f'"{way.lower()}"'}
+        toml += changed(self.lines("mx", TOML), choices)
         master = master or self.lines("mx", f"{MASTER}, with {way}")
         return self.start(master, toml, main, port=self.smtp)
 

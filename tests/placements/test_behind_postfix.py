@@ -8,11 +8,12 @@ from tests.support.mail import HAM, SPAM, header, message
 from tests.support.processes import eventually
 from tests.support.product import Cli
 
+REJECTING = "[filter]\nreject_threshold = 0.999999\n"
 PAGES = ["before-queue", "after-queue"]
 
 
 def test_before_the_queue_spam_is_refused_and_nothing_is_bounced(site):
-    site.behind_postfix("before-queue", site.lines("before-queue", f"{TOML}, to refuse spam"))
+    site.behind_postfix("before-queue", REJECTING)
     code, text = site.send(SPAM)
     assert (code, site.logged("id") in text) == (550, True)
     assert site.delivered(0) == []
@@ -27,9 +28,7 @@ def test_before_the_queue_senders_wait_while_spamd_is_down(site):
 
 def test_after_the_queue_it_will_not_start_with_refusals_on(site):
     config = site.folder / "refusing.toml"
-    config.write_text(
-        site.lines("after-queue", TOML) + site.lines("before-queue", f"{TOML}, to refuse spam")
-    )
+    config.write_text(site.lines("after-queue", TOML) + REJECTING)
     done = Cli(site.folder, site.store)("--config", config, "serve", status=1)
     assert "not with proxy.after_queue" in done.stderr
 

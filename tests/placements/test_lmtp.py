@@ -21,18 +21,18 @@ def dovecot(request, site, running):
         "/etc/dovecot": dovecot.folder,
         "/run/dovecot": dovecot.folder / "run",
         "port = 24": f"port = {port}",
-        "127.0.0.1:24": f"127.0.0.1:{port}",
     }
     dovecot.configure(changed(shipped("dovecot-2.3.conf"), site.changes))
     if request.param == "by TCP":
-        dovecot.configure(site.lines("lmtp", f"{DOVECOT}, by TCP, for 2.3"))
+        dovecot.configure(site.lines("lmtp", DOVECOT))
+        site.changes["/run/dovecot/lmtp"] = f"127.0.0.1:{port}"
     rule = dovecot.folder / "spamd-junk.sieve"
     rule.write_text(shipped(rule.name))
     running(dovecot)
     subprocess.run([program("sievec"), "-c", dovecot.config, rule], check=True)
     site.start(
         f"127.0.0.1:{site.smtp} inet n - y - - smtpd\n" + site.lines("lmtp", MASTER),
-        site.lines("lmtp", f"{TOML}, {request.param}"),
+        site.lines("lmtp", TOML),
         site.lines("lmtp", MAIN),
     )
     return dovecot

@@ -69,10 +69,9 @@ def start(request, site, running):
             site.sink = running(Sink("-L"))
             site.changes["/run/dovecot/lmtp"] = site.sink.address
             master = f"127.0.0.1:{site.smtp} inet n - y - - smtpd\n{master}"
-            toml = site.lines(page, f"{TOML}, by Unix socket")
         else:
             main += f"virtual_transport = onward:[127.0.0.1]:{site.sink.port}\n"
-            toml = site.lines(page, TOML)
+        toml = site.lines(page, TOML)
         master = master.replace("smtpd\n", f"smtpd\n{overrides(SERVER)}", 1)
         master += f"onward unix - - n - - smtp\n{overrides(CLIENT)}  -o smtp_fallback_relay=\n"
         site.start(master, f'{toml}[policy]\nown_networks = ["{OUTGOING_ADDRESS}"]', main)

@@ -1,6 +1,17 @@
 """The block lists that an operator can name, and which of their answers count as spam.
 
-docs/block-lists.md gives the meaning and the source of each code.
+A code is the last number of an answer, such as 2 for 127.0.0.2. These codes are ignored:
+
+- Spamhaus: 102 to 106 (abused honest sites). Its 10 and 11 count: they mean that an address should
+  not send mail directly.
+  docs.spamhaus.com/datasets/docs/source/10-data-type-documentation/datasets/040-zones.html
+- SpamCop: none. news.spamcop.net/cgi-bin/fom?_recurse=1&file=291
+- Abusix: 11 and 12 for clients (generic or no reverse DNS), and 2 for domains (newly seen).
+  docs.abusix.com/docs/guardian-mail/production-zones.md
+- URIBL: bits 4 (grey) and 8 (red). www.uribl.com/usage.shtml
+- SURBL: bits 4 (disposable mail), 32 (click trackers) and 128 (cracked sites). These come from
+  quotations of its documentation, and from a reseller:
+  www.securityzones.net/new-return-codes-added-to-surbl-multi/
 """
 
 import re
