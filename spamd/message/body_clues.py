@@ -69,7 +69,7 @@ def capitals_clue(subject: str) -> str:
 
 def disguise_clues(text: str, words: dict[str, int]) -> list[str]:
     """Words that mix Latin letters with look-alikes, spelled as they are meant to be read."""
-    if text.isascii() or not _LOOK_ALIKE.search(text):
+    if not any(map(text.__contains__, _LOOK_ALIKES)) or not _LOOK_ALIKE.search(text):
         return []
     meant = [word.translate(_TO_LATIN) for word in words if _LOOK_ALIKE.search(word)]
     return ["disguise:look-alikes", *[word for word in meant[:100] if word not in words]]

@@ -51,8 +51,10 @@ def codec_of(label: str) -> str | None:
 
 
 def _detected_codec(data: bytes) -> str:
-    detector = EncodingDetector()
-    detector.feed(data.lstrip(_TELLS_NOTHING)[:_SAMPLE_BYTES], last=False)
+    if not (telling := data.translate(None, _TELLS_NOTHING)):
+        return "utf-8"
+    detector, start = EncodingDetector(), data.index(telling[0])
+    detector.feed(data[start : start + _SAMPLE_BYTES], last=False)
     return codec_of(detector.guess(tld=None, allow_utf8=True)) or "utf-8"
 
 

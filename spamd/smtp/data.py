@@ -33,7 +33,8 @@ class DataReader:
         if has_dot_line:
             data = _unstuff(data)
         header, data = self._take_header(data)
-        if not data.count(b"\r\n") == data.count(b"\n") == data.count(b"\r"):
+        # This finds a bare CR or LF in less time than counting them takes.
+        if data != data.replace(b"\r", b"").replace(b"\n", b"\r\n"):
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\n", b"\r\n")
         data = header + data
         if data and self._skip:
