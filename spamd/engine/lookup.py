@@ -15,6 +15,7 @@ from spamd.message import Digest
 from spamd.senders.evidence import Case, weigh
 from spamd.store import Store, StoreError
 from spamd.store.known_senders import KnownSenders
+from spamd.store.timed import TimedStore
 
 Judged = tuple[Verdict, SenderEvidence]
 
@@ -26,6 +27,7 @@ _PATIENT_TURNS = 2
 
 class Lookup:
     def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store = TimedStore(store)
         self._filter = Filter(store, settings.filter)
         self._senders = KnownSenders(store, settings.senders.correspondents)
         self._threshold = settings.filter.threshold
@@ -35,11 +37,15 @@ class Lookup:
         self._is_busy = False
 
     async def judge(self, digest: Digest, case: Case) -> Judged:
-        """The verdict is UNCHECKED if the store is down or slow."""
+        """The verdict is UNCHECKED if the store is down or slow.
+
+        Only the store's time counts, or costly messages could get the next ones past the filter.
+        """
         loop = asyncio.get_running_loop()
         verdict: asyncio.Future[Judged] = loop.create_future()
         self._waiting[verdict] = digest, case
-        timer = loop.call_later(self._timeout, self._give_up, verdict)
+        deadline = self._store.seconds_read + self._timeout
+        timer = loop.call_later(self._timeout, self._check_deadline, verdict, deadline)
         if not self._is_busy:
             self._is_busy = True
             loop.call_soon(self._gather, _PATIENT_TURNS, len(self._waiting))
@@ -49,8 +55,13 @@ class Lookup:
             timer.cancel()
             self._waiting.pop(verdict, None)
 
-    def _give_up(self, verdict: asyncio.Future[Judged]) -> None:
-        if not verdict.done():
+    def _check_deadline(self, verdict: asyncio.Future[Judged], deadline: float) -> None:
+        if verdict.done():
+            return
+        if (left := deadline - self._store.seconds_read) > 0:
+            delay = max(left, self._timeout / 20)
+            asyncio.get_running_loop().call_later(delay, self._check_deadline, verdict, deadline)
+        else:
             log_problem("store", f"no answer in {self._timeout:g} s")
             verdict.set_result(NOT_JUDGED)
 
