@@ -1,6 +1,7 @@
 """python -m benchmarks CORPORA [TABLE...] prints the tables of docs/benchmarks.md."""
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -25,7 +26,7 @@ from benchmarks import (
     users,
     waits,
 )
-from tests.support.processes import program
+from tests.support.processes import ROOT, program
 
 # Each is given the folders of the corpora and a scratch folder.
 _MAKERS = {
@@ -58,6 +59,8 @@ def main() -> None:
     if unknown := set(arguments.tables) - set(TABLES):
         parser.error(f"no table is named {unknown.pop()}")
     _shut_out_the_network()
+    # An installation does this, and without it each command would start more slowly.
+    compileall.compile_dir(ROOT / "spamd", quiet=1)
     with tempfile.TemporaryDirectory() as name:
         scratch, wanted = Path(name), arguments.tables or TABLES
         scratch.chmod(0o711)  # SpamAssassin runs as nobody.

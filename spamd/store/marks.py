@@ -26,6 +26,8 @@ def read_marks(
 
 def rule_on_marks(store: Store, state: State, rows: Rows) -> dict[str, tuple[Dossier, Ruling]]:
     """This asks the store only if one of these rows of the statements table has a mark."""
+    # Most rows have no mark, and a search of their bytes costs far less than decoding them.
+    rows = {key: row for key, row in rows.items() if b"mark" in row}
     marked = {key: each for key, each in decode(rows, Dossier).items() if each.marks}
     site = read_site(store, state, marked.values())
     return {key: (each, decide(each, site)) for key, each in marked.items()}

@@ -154,7 +154,7 @@ class Recent:
             if id >= oldest
             and sighting.at >= since
             and label in (None, sighting.label)
-            and recipient in _folded("\n".join(sighting.recipients))
+            and (not recipient or recipient in _folded("\n".join(sighting.recipients)))
             and (not words or has_words(_searched(sighting), words))
         ]
 
