@@ -26,13 +26,10 @@ class Corrections:
 
     def marks(self, request: web.Request) -> web.Response:
         words = search_words(request.query.get("q", ""), self._subject_tag)
-        rows = [
-            each
-            for each in entries(self._store, with_replaced=True)
-            if has_words(_searched(each), words)
-        ]
+        every = entries(self._store, with_replaced=True)
+        rows = [each for each in every if has_words(_searched(each), words)]
         page = still_page_of(request.rel_url, rows, _time_of)
-        counts = _counts(waiting_marks(self._store), doubts(self._store))
+        counts = _counts([each for each in every if each.standing == "waits"], doubts(self._store))
         return render(request, "corrections", page=page, counts=counts)
 
     def waiting(self, request: web.Request) -> web.Response:
