@@ -22,7 +22,8 @@ from spamd.store.records import SCORING_TABLES, State, decode_tables, parse_stat
 from spamd.store.statements import Dossier, Statement
 from spamd.store.twins import Twins, read_originals, wanted_for
 
-_MAX_CACHED_TOKENS = 200_000
+# A dict doubles in size at 87,381 keys, and a larger cache saves few lookups.
+_MAX_CACHED_TOKENS = 80_000
 _TWIN = SIGNS["twin"].token
 
 

@@ -1,6 +1,7 @@
 """One worker process: an event loop that serves mail until SIGTERM."""
 
 import asyncio
+import ctypes
 import gc
 import os
 import signal
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from spamd.engine.counters import Tally
 
 _FIT_CHECK_SECONDS = 2
+_M_ARENA_MAX = -8
 
 
 def run_worker(
@@ -42,6 +44,9 @@ def run_worker(
 ) -> None:
     # Imported objects are never freed, so the collector need not look at them again.
     gc.freeze()
+    # glibc would give each thread a heap of its own, and keep each at its largest size.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     uvloop.run(_serve(Engine(settings, hostname, tally), listeners, tls))
 
 

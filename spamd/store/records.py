@@ -9,9 +9,12 @@ import zstandard
 from spamd.bayes.score import DEFAULT_METHOD, FORMULA, Method
 from spamd.bayes.tables import Tables
 from spamd.message import Tokens
+from spamd.message.limits import both_ends
 from spamd.store.interface import ALL, Rows, Store, StoreError, Table
 
 FORMAT = 3
+# This holds about 7,000 ordinary words. A usual message takes 1,500 bytes.
+MAX_PACKED_BYTES = 50_000
 
 SCORING_TABLES: tuple[Table, ...] = ("good", "bad", "probability")
 
@@ -126,7 +129,13 @@ def state_rows(**values: object) -> Rows:
 
 
 def pack_tokens(tokens: Tokens) -> bytes:
-    return zstandard.compress(msgspec.msgpack.encode(tokens), 1)
+    """A very large set loses words from its middle, so that a sender cannot fill the store."""
+    packed = zstandard.compress(msgspec.msgpack.encode(tokens), 1)
+    if len(packed) <= MAX_PACKED_BYTES or not tokens.words:
+        return packed
+    share = 0.9 * MAX_PACKED_BYTES / len(packed)
+    words = both_ends([*tokens.words.items()], int(share * len(tokens.words)))
+    return pack_tokens(msgspec.structs.replace(tokens, words=dict(words)))
 
 
 def unpack_tokens(packed: bytes) -> Tokens:
