@@ -141,7 +141,8 @@ class Mail:
         def distance(sighting: Sighting) -> float:
             return abs(sighting.score - self._required)
 
-        done = {key for key, (_, ruling) in read_marks(self._store).items() if ruling.marked}
+        marks = read_marks(self._store, {seen.identity for seen in sightings})
+        done = {key for key, (_, ruling) in marks.items() if ruling.marked}
         newest = {seen.identity: seen for seen in reversed(sightings) if seen.identity not in done}
         found = []
         for seen in sorted(newest.values(), key=distance)[:_RESCORED]:
