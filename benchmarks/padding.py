@@ -4,6 +4,7 @@ import base64
 import email
 import html
 import quopri
+import random
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -166,7 +167,7 @@ def awkward_ham(tested: list[Message]) -> dict[str, list[Message]]:
     quotes = ["> " + " ".join(visible_text(m.raw).split())[:PASSAGE_LENGTH] for m in spam]
     texts = passages(ham)
     letters = ["\n".join(texts[at : at + _LETTERS_JOINED]) for at in range(len(texts))]
-    ham = ham[:: -(-len(ham) // _HAM_TRIED)]
+    ham = _some(ham)
     return {
         "ham as it is": ham,
         "ham that quotes a spam": each_padded(ham, quotes, at_end),
@@ -175,12 +176,40 @@ def awkward_ham(tested: list[Message]) -> dict[str, list[Message]]:
     }
 
 
-def _with_attached(message: Message, attached: Message) -> Message:
+def other_headers(tested: list[Message]) -> dict[str, list[Message]]:
+    """A stolen login gives a spam a good header, and mail that is pasted from a client has none."""
+    ham, spam = corpora.by_label(tested)
+    donors = random.Random(0).choices(ham, k=len(spam))
+    return {
+        "spam, under the header of a ham": list(map(_with_header_of, spam, donors)),
+        "spam, with no header": [_with_header_of(message, None) for message in spam],
+        "ham with no header": [_with_header_of(message, None) for message in _some(ham)],
+    }
+
+
+def _some(ham: list[Message]) -> list[Message]:
+    return ham[:: -(-len(ham) // _HAM_TRIED)]
+
+
+def _with_header_of(message: Message, donor: Message | None) -> Message:
+    """The message keeps its subject, its body and the fields that describe the body."""
+    own = re.compile(rb"(?im)^(?:subject:|content-t).*\n(?:[ \t].*\n)*")
+    header, body = _split(message)
+    borrowed = own.sub(b"", _split(donor)[0]) if donor else b""
+    return message._replace(raw=borrowed + b"".join(own.findall(header)) + b"\n" + body)
+
+
+def _split(message: Message) -> tuple[bytes, bytes]:
     header, _, body = message.raw.replace(b"\r\n", b"\n").partition(b"\n\n")
+    return header + b"\n", body
+
+
+def _with_attached(message: Message, attached: Message) -> Message:
+    header, body = _split(message)
     about_body = re.compile(rb"(?im)^content-.*\n(?:[ \t].*\n)*")
     pieces = [
-        about_body.sub(b"", header + b"\n") + b"Content-Type: multipart/mixed; boundary=forward\n",
-        b"\n" + b"".join(about_body.findall(header + b"\n")) + b"\n" + body,
+        about_body.sub(b"", header) + b"Content-Type: multipart/mixed; boundary=forward\n",
+        b"\n" + b"".join(about_body.findall(header)) + b"\n" + body,
         b"\nContent-Type: message/rfc822\n\n" + attached.raw,
         b"--\n",
     ]
@@ -193,6 +222,7 @@ def table(folders: dict[str, Path], scratch: Path) -> Iterator[list[str]]:
     for name, folder in folders.items():
         mail = corpora.read(folder)
         cases = padded_spam(mail[::2], mail[1::2]) | awkward_ham(mail[1::2])
+        cases |= other_headers(mail[1::2])
         columns = []
         for contender in contenders.ALL:
             with contender(scratch / f"padding-{name}-{contender.__name__}", mail[::2]) as judge:

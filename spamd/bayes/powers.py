@@ -16,10 +16,13 @@ _CONTENT_KINDS = frozenset(
     file attached unread""".split()
 )
 # The content counts as this multiple of the mean log-odds of its spammiest tokens.
-_CONTENT_WEIGHT = 7.0
+_CONTENT_WEIGHT = 9.0
+# Good mail has spammiest tokens too, so this much of the result is forgiven. A fit would otherwise
+# make up for it in the header, and good mail with an unknown header would be lost.
+_FORGIVEN = 3.0
 # A long letter holds more spammy words by chance, so more of its tokens go into that mean.
 # Without the upper limit, enough padding would drown any pitch.
-_LEAST_CHOSEN, _TOKENS_PER_CHOSEN, _MOST_CHOSEN = 10, 60, 24
+_LEAST_CHOSEN, _TOKENS_PER_CHOSEN, _MOST_CHOSEN = 10, 50, 24
 _HEADER_WEIGHT = 10.0
 # Without this floor, one or two clues would decide a message with almost no header.
 _LEAST_CLUES = 30
@@ -41,7 +44,11 @@ class Powers(NamedTuple):
     def score(self, chosen: float, subject: float, header: float) -> float:
         """Each argument is a sum of log-odds."""
         credit = subject_credit(subject, header)
-        return self.chosen_power * chosen + self.header_power * (header + credit)
+        return self.content_score(chosen) + self.header_power * (header + credit)
+
+    def content_score(self, chosen: float) -> float:
+        whole = self.chosen_power * chosen
+        return whole - min(max(whole, 0), _FORGIVEN)
 
 
 def subject_credit(subject: float, header: float) -> float:

@@ -33,14 +33,16 @@ class Reading(NamedTuple):
 
     def pushes(self) -> Iterator[tuple[str, float]]:
         """Each learned token's share of the score. It is 0 for content that does not count."""
-        subject_count, content_count, chosen_count, chosen_power, header_power = self.powers
+        subject_count, content_count, chosen_count, _, header_power = self.powers
         subject = sum(self.log_odds[:subject_count])
         credit = subject_credit(subject, sum(self.log_odds[content_count:]))
         powers = [header_power * credit / subject if credit else 0.0] * subject_count
         powers += [0.0] * (content_count - subject_count)
         powers += [header_power] * (len(self.tokens) - content_count)
-        for place in nlargest(chosen_count, range(content_count), self.log_odds.__getitem__):
-            powers[place] += chosen_power
+        places = nlargest(chosen_count, range(content_count), self.log_odds.__getitem__)
+        if chosen := sum(self.log_odds[place] for place in places):
+            for place in places:
+                powers[place] += self.powers.content_score(chosen) / chosen
         for token, power, log_odds in zip(self.tokens, powers, self.log_odds, strict=True):
             yield token, power * log_odds if power else 0.0
 

@@ -80,7 +80,11 @@ def fit(examples: Iterable[Example]) -> Fit:
 
 
 def _cross_validate(rows: list[_Row], token_count: int) -> tuple[Flags, Flags, dict[int, float]]:
-    """Which rows are doubted, which are suspected, and the held-out score of each place."""
+    """Which rows are doubted, which are suspected, and the held-out score of each place.
+
+    Each fold is scored by tables that learned only the others. A doubted row is left out of the
+    tables, and a suspected one is learned gently.
+    """
     is_spam = np.array([row.is_spam for row in rows], bool)
     certain = np.array([row.certain for row in rows], bool)
     doubted = suspected = np.zeros_like(is_spam)
@@ -95,11 +99,13 @@ def _cross_validate(rows: list[_Row], token_count: int) -> tuple[Flags, Flags, d
             *_, log_odds = _weigh(others, token_count, 1)
             tested = compress(rows, folds == fold)
             scores[folds == fold] = [_score(log_odds.take(r.numbers), r.powers) for r in tested]
-        doubted, suspected = (flags & ~certain for flags in doubt(scores, is_spam, doubted))
-        if not doubted.any():
+        contradicted, suspected = doubt(scores, is_spam, doubted)
+        # A certain label stays suspected here, or one odd mark could make right labels look wrong.
+        doubted = contradicted & ~certain
+        if not contradicted.any():
             break
     held_out = {row.place: score for row, score in zip(rows, scores.tolist(), strict=True)}
-    return doubted, suspected, held_out
+    return doubted, suspected & ~certain, held_out
 
 
 def _folds_by_period(rows: list[_Row], is_spam: Flags) -> NDArray[np.intp]:

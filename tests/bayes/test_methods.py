@@ -133,10 +133,11 @@ def test_a_score_worked_out_by_hand():
     log_odds = words | {"link:a.example": 2, "subject:win": 1, "subject:re": -3, "from:anne": -1}
     reading = read_with(log_odds)
     # Of 60 tokens of content, 11 count: the link, "win", and the words from 0.6 down to -0.2.
-    assert reading.score == pytest.approx(7 * (2 + 1 + 1.8) / 11 + 10 / math.sqrt(30) * (-1 - 2))
+    content = 9 * 4.8 / 11 - 3
+    assert reading.score == pytest.approx(content + 10 / math.sqrt(30) * (-1 - 2))
     pushes = dict(reading.pushes())
     assert pushes.keys() == log_odds.keys()
-    assert (pushes["w47"], pushes["w48"]) == (0, pytest.approx(-0.2 * 7 / 11))
+    assert (pushes["w47"], pushes["w48"]) == (0, pytest.approx(content * -0.2 / 4.8))
 
 
 @pytest.mark.parametrize("kind", ["", "link:", "path:", "subject:", "name:", "file:", "unread:"])
