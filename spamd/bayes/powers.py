@@ -22,7 +22,7 @@ _CONTENT_WEIGHT = 9.0
 _FORGIVEN = 3.0
 # A long letter holds more spammy words by chance, so more of its tokens go into that mean.
 # Without the upper limit, enough padding would drown any pitch.
-_LEAST_CHOSEN, _TOKENS_PER_CHOSEN, _MOST_CHOSEN = 10, 50, 24
+_LEAST_CHOSEN, _TOKENS_PER_CHOSEN, _MOST_CHOSEN = 10, 60, 24
 _HEADER_WEIGHT = 10.0
 # Without this floor, one or two clues would decide a message with almost no header.
 _LEAST_CLUES = 30
