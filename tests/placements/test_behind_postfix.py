@@ -8,7 +8,7 @@ from tests.support.mail import HAM, SPAM, header, message
 from tests.support.processes import eventually
 from tests.support.product import Cli
 
-REJECTING = "[filter]\nreject_threshold = 0.999999\n"
+REJECTING = "[filter]\nreject_threshold = 0.99\n"
 PAGES = ["before-queue", "after-queue"]
 
 
