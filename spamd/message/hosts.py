@@ -18,6 +18,8 @@ def is_free_mail(site: str) -> bool:
     return site.partition(".")[0] in _FREE_MAIL
 
 
+# The clues and the sender checks ask about the same few hosts of one message.
+@lru_cache(maxsize=64)
 def site(host: str) -> str:
     """The domain that one owner controls, such as example.co.uk or someone.github.io."""
     if host.count(".") < 2:

@@ -25,7 +25,8 @@ _ATTRIBUTION = re.compile(r"forwarded message|wrote:|\n[^\n:]{1,12}:[^\n@]{0,80}
 # A signature's dashes or a ruled line, with some text below.
 _FOOTER_RULE = re.compile(r"\n(?:-- ?\r?\n|[-_=*]{10})(?=[\W_]*+\w)")
 # All of a link or an address but its first word. These change from copy to copy.
-_ADDRESS_TAIL = re.compile(rb"[./@][!-~]++")
+# A search for one byte is quicker than for any of three, so they are all made dots.
+_TO_DOTS, _ADDRESS_TAIL = bytes.maketrans(b"/@", b".."), re.compile(rb"\.[!-~]++")
 
 
 class Sketch(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -67,7 +68,8 @@ def _is_forward(text: str, subject: str) -> bool:
 
 
 def _letters(text: str) -> bytes:
-    return _ADDRESS_TAIL.sub(b"", text.encode(errors="ignore")).translate(None, _NOT_LETTERS)
+    dotted = text.encode(errors="ignore").translate(_TO_DOTS)
+    return _ADDRESS_TAIL.sub(b"", dotted).translate(None, _NOT_LETTERS)
 
 
 def _pieces(letters: bytes) -> bytes:
