@@ -54,7 +54,8 @@ class RedisStore(Store):
 
     def keys(self, table: Table) -> list[str]:
         # HKEYS would hold Redis for too long, and HSCAN cannot leave out the values before 7.4.
-        return list(self.read({table: ALL})[table])
+        with self._errors():
+            return list(redis_reads.read(self._link, {table: ALL}, {}, keys_only=True)[table])
 
     def write(self, change: Change) -> bool:
         if not change.tables:

@@ -1,7 +1,7 @@
 """Read Redis in pieces, and start again if a writer came in between."""
 
 from collections.abc import Collection, Generator, Iterable
-from itertools import compress, islice
+from itertools import compress, islice, repeat
 from typing import Any, cast
 
 from spamd.store.interface import ALL, EXPENDABLE, SMALL_ROWS, Found, Rows, Table, Wanted
@@ -21,7 +21,7 @@ return 1
 """
 
 
-def read(link: Link, wanted: Wanted, stamps: Stamps) -> Found:
+def read(link: Link, wanted: Wanted, stamps: Stamps, *, keys_only: bool = False) -> Found:
     """Also notes each table's stamp in `stamps`, unless an earlier read has done so."""
     present = cast(Collection[Table], wanted.get("present") or ())
     tables = [table for table in (*wanted, *present) if table != "present"]
@@ -34,7 +34,7 @@ def read(link: Link, wanted: Wanted, stamps: Stamps) -> Found:
         found: Found = {table: {} for table in wanted}
         readers = [_probe(link.prefix, table, found["present"]) for table in present]
         readers += [
-            _reader(link.prefix, table, keys, found[table])
+            _reader(link.prefix, table, keys, found[table], keys_only)
             for table, keys in wanted.items()
             if table != "present"
         ]
@@ -72,13 +72,16 @@ def _probe(prefix: str, table: Table, present: Rows) -> Reader:
     yield None
 
 
-def _reader(prefix: str, table: Table, keys: Collection[str] | None, rows: Rows) -> Reader:
+def _reader(
+    prefix: str, table: Table, keys: Collection[str] | None, rows: Rows, keys_only: bool
+) -> Reader:
     count = 5000 if table in SMALL_ROWS else 250
     if keys is None:
         cursor = None
         while cursor != b"0":
             cursor, flat = yield "HSCAN", prefix + table, cursor or 0, "COUNT", count
-            rows.update(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True))
+            values = repeat(b"") if keys_only else flat[1::2]
+            rows.update(zip(map(bytes.decode, flat[::2]), values, strict=False))
     else:
         remaining = iter(keys)
         while piece := list(islice(remaining, count)):
