@@ -13,6 +13,7 @@ from typing import NamedTuple
 from benchmarks import corpora, load
 from benchmarks.peers import Rspamd, WholeRspamd, processor_seconds
 from spamd.mailboxes.headers import find_headers
+from tests.support.files import mail_with, qr_code, saved
 from tests.support.processes import Server, free_port
 from tests.support.product import CORPUS, Cli, Daemon
 from tests.support.redis_server import RedisServer
@@ -79,6 +80,9 @@ class Contest(ExitStack):
         self._mail = {folder.name: _as_sent(folder) for folder in self._folders}
         # These come first, so that a new daemon is not timed while it loads its libraries.
         self._warm_up = [path.read_bytes() for path in sorted(CORPUS.glob("*/*.eml"))]
+        # The processes that open files start with the first files, and then stay.
+        picture = mail_with({"code.png": saved(qr_code("https://example.com/"))})
+        self._warm_up += [picture.replace(b"Ann", "Zoë".encode(), 1)] * 32
         self.resident: list[int] = []
 
     def __enter__(self) -> "Contest":
