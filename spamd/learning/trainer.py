@@ -19,6 +19,7 @@ from spamd.store.addresses import canonical
 from spamd.store.interface import Guard
 from spamd.store.marks import sender_rows
 from spamd.store.records import State, decode, encode_tables, read_state, state_rows
+from spamd.store.rule_names import via
 from spamd.store.rulings import Site, by_folders, count
 from spamd.store.statements import Dossier
 from spamd.store.upgrade import upgrade
@@ -101,8 +102,9 @@ class Trainer:
                 return Change(), (result, state, None)
             tables, meta = _fitted_rows(after, chosen, state.revision)
             # Marks on other messages are left unguarded, so that a stream of them starves nobody.
-            changed = (each.dossier(key) for key in keys for each in (before, after))
+            changed = [each.dossier(key) for key in keys for each in (before, after)]
             senders = {canonical(dossier.address) for dossier in changed if dossier.marks}
+            senders |= {via(m.forwarder) for each in changed for m in each.marks if m.forwarder}
             guard = Guard.of(
                 {"meta": ["fitted_at", "fitted_revision"], "statements": keys, "tastes": senders},
                 rows | self.store.read({"tastes": senders}),
