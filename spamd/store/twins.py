@@ -1,5 +1,6 @@
 """The newest marked messages, and which of them a new message is a near twin of. No I/O."""
 
+import zlib
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -16,10 +17,13 @@ from spamd.store.marks import author_of, sender_key
 from spamd.store.records import Record, decode, encode
 from spamd.store.rulings import Reception
 
-# Rows of the fit table: the originals, and the pieces that several good messages have.
-ORIGINALS, COMMON = "originals", "common pieces"
+# Rows of the fit table: the pieces that several good messages have, and the originals. These are
+# spread over many rows, so that a mark rewrites only a few of them.
+COMMON, _ROWS = "common pieces", [f"originals {number}" for number in range(64)]
 
 MAX_ORIGINALS = 1000
+# Well over a row's share, as the rows fill unevenly.
+_MAX_IN_ROW = 40
 _MAX_PIECES = 48
 # A twin has at least this many of an original's pieces, and this share of them.
 _LEAST_PIECES, _LEAST_SHARE = 7, 0.4
@@ -36,26 +40,40 @@ class Original(msgspec.Struct, frozen=True, array_like=True, gc=False):
     pieces: bytes
     # The sites that it links to or claims to be from.
     sites: list[str]
+    marked_at: float
 
 
-def original(label: Label, tokens: Tokens, common: Collection[int]) -> Original:
+def original(label: Label, tokens: Tokens, common: Collection[int], at: float) -> Original:
     """Footers and `common` pieces are left out, because good mail has them too."""
     pieces = dict.fromkeys(as_numbers(tokens.sketch.body))
     sample = set(sorted(set(pieces).difference(common))[:_MAX_PIECES])
     own = array("I", filter(sample.__contains__, pieces))
     links = [clue.removeprefix("link:") for clue in tokens.clues if clue.startswith("link:")]
     sites = [_author_site(tokens), *(name for name in links if name[0] != ".")]
-    return Original(label, own.tobytes(), sites[:_MAX_SITES])
+    return Original(label, own.tobytes(), sites[:_MAX_SITES], at)
+
+
+def row_of(identity: str) -> str:
+    return _ROWS[zlib.crc32(identity.encode()) % len(_ROWS)]
 
 
 def read_originals(rows: Rows) -> dict[str, Original]:
-    """By identity, oldest first. `rows` are from the fit table."""
-    return _row(rows, ORIGINALS, dict[str, Original]) or {}
+    """By identity. `rows` are from the fit table."""
+    found = decode({key: rows[key] for key in _ROWS if key in rows}, dict[str, Original])
+    return _newest((each for row in found.values() for each in row.items()), MAX_ORIGINALS)
 
 
-def originals_row(originals: Mapping[str, Original]) -> Rows:
-    usable = [each for each in originals.items() if len(each[1].pieces) >= 4 * _LEAST_PIECES]
-    return encode({ORIGINALS: dict(usable[-MAX_ORIGINALS:])})
+def originals_rows(originals: Mapping[str, Original], keys: Iterable[str] = ()) -> Rows:
+    """The rows that hold these originals. Those with the `keys` are given even if empty."""
+    rows: dict[str, dict[str, Original]] = {key: {} for key in keys}
+    for identity, each in originals.items():
+        if len(each.pieces) >= 4 * _LEAST_PIECES:
+            rows.setdefault(row_of(identity), {})[identity] = each
+    return encode({key: _newest(row.items(), _MAX_IN_ROW) for key, row in rows.items()})
+
+
+def _newest(originals: Iterable[tuple[str, Original]], most: int) -> dict[str, Original]:
+    return dict(sorted(originals, key=lambda each: (each[1].marked_at, each[0]))[-most:])
 
 
 class Twins:
@@ -88,7 +106,7 @@ class Twins:
 def wanted_for(messages: Iterable[Digest], twins: Twins | None) -> list[str]:
     """The rows of the fit table that `find` needs, and the originals if there are no `twins`."""
     keys = [sender_key(author_of(each)) for each in messages if not twins or twins.near(each)]
-    return keys if twins else [ORIGINALS, *keys]
+    return keys if twins else [*_ROWS, *keys]
 
 
 def _is_known(message: Digest, sender: SenderEvidence, rows: Rows) -> bool:

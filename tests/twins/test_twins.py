@@ -217,8 +217,18 @@ def test_only_the_newest_marks_are_kept(site):
     with patch.object(twins, "MAX_ORIGINALS", 1):
         site.mark(SCAM)
         site.mark(mail(FOOTER, "spammer@remit.test"))
-    assert site.is_twin(mail(FOOTER))
-    assert not site.is_twin(TWIN)
+        assert site.is_twin(mail(FOOTER))
+        assert not site.is_twin(TWIN)
+
+
+def test_a_mark_does_not_rewrite_the_other_originals(site):
+    site.mark(SCAM)
+    other = mail(FOOTER, "spammer@remit.test")
+    with patch.object(site.store, "write", wraps=site.store.write) as write:
+        site.mark(other)
+    written = [twins.read_originals(call.args[0].put["fit"]) for call in write.call_args_list]
+    assert [list(each) for each in written] == [[digest(other).identity]]
+    assert site.is_twin(TWIN)
 
 
 def test_tokens_that_were_stored_with_no_sketch_still_open():
