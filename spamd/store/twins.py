@@ -2,7 +2,6 @@
 
 import zlib
 from array import array
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
@@ -38,6 +37,7 @@ class Original(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     label: Label
     pieces: bytes
+    keys: list[int]
     # The sites that it links to or claims to be from.
     sites: list[str]
     marked_at: float
@@ -50,7 +50,7 @@ def original(label: Label, tokens: Tokens, common: Collection[int], at: float) -
     own = array("I", filter(sample.__contains__, pieces))
     links = [clue.removeprefix("link:") for clue in tokens.clues if clue.startswith("link:")]
     sites = [_author_site(tokens), *(name for name in links if name[0] != ".")]
-    return Original(label, own.tobytes(), sites[:_MAX_SITES], at)
+    return Original(label, own.tobytes(), sorted(own)[:_KEYS], sites[:_MAX_SITES], at)
 
 
 def row_of(identity: str) -> str:
@@ -79,15 +79,15 @@ def _newest(originals: Iterable[tuple[str, Original]], most: int) -> dict[str, O
 class Twins:
     def __init__(self, originals: Mapping[str, Original]) -> None:
         self._originals = originals
-        self._by_piece: defaultdict[int, list[str]] = defaultdict(list)
-        for identity, each in originals.items():
-            for piece in sorted(as_numbers(each.pieces))[:_KEYS]:
-                self._by_piece[piece].append(identity)
+        # This is made again after each mark, so it is a set and not a full index.
+        self._keys = set[int]().union(*(each.keys for each in originals.values()))
 
     def near(self, message: Digest) -> set[str]:
         """The originals that are worth comparing with this message. Most mail has none."""
-        keys = self._by_piece.keys() & message.tokens.sketch.pieces
-        return {identity for key in keys for identity in self._by_piece[key]} - {message.identity}
+        if not (keys := self._keys.intersection(message.tokens.sketch.pieces)):
+            return set()
+        found = {key for key, each in self._originals.items() if not keys.isdisjoint(each.keys)}
+        return found - {message.identity}
 
     def find(self, message: Digest, sender: SenderEvidence, rows: Rows) -> str | None:
         """The identity of the marked spam that this is a twin of. `rows` are `wanted_for` it."""
