@@ -69,7 +69,7 @@ def _replay(mail: list[tuple[str, Facts]], every_name: bool) -> tuple[list[list[
     senders, found, seconds = KnownSenders(store), [], 0.0
 
     def signs(facts: Facts, route: Route, claims: Claims) -> list[Sign]:
-        case = Case(facts, facts.authors, "", route, Authentication(()), (), claims)
+        case = Case(facts, facts.authors, "", route, Authentication(()), claims=claims)
         (known,) = senders.ask([case.question])
         return [sign for sign in weigh(case, known, _THRESHOLD).signs if sign.token in _SIGNS]
 

@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import sqlite3
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +21,7 @@ from spamd.learning.training_set import TrainingSet
 from spamd.message import Digest, digest
 from spamd.store import ALL, Change, Store, records
 from spamd.store.recent import Outline, Recent, Sighting, new_id
+from spamd.store.sqlite import SqliteStore
 from spamd.store.statements import Dossier, Statement
 from spamd.store.statements import Message as Stored
 
@@ -105,4 +108,8 @@ def back_to_format_2(store: Store) -> None:
         else:
             lessons[key] = lesson
     old = {"lessons": records.encode(lessons), "marks": records.encode(marks)}
+    if isinstance(store, SqliteStore):
+        with closing(sqlite3.connect(store.location)) as db:
+            for table in old:
+                db.execute(f"CREATE TABLE {table} (key TEXT PRIMARY KEY, value BLOB)")
     store.write(Change(old | {"statements": {}, "messages": {}}, put={"meta": {"format": b"2"}}))
