@@ -129,7 +129,9 @@ def _is_twin(found: list[bool]) -> bool:
 def _may_be_real(tokens: Tokens, copy: Original) -> bool:
     """Phishing copies a site's notice, so the text is no evidence against that site's own mail."""
     own = _author_site(tokens)
-    is_at_home = "from-matches:link" in tokens.clues and own in copy.sites
+    # A copy that has replaced every link does not say whose notice it was.
+    is_new = not any(f"link:{site}" in tokens.clues for site in copy.sites)
+    is_at_home = "from-matches:link" in tokens.clues and (is_new or own in copy.sites)
     # Anyone can write from a free mailbox, and scams often give one for the answer.
     return (is_at_home or tokens.sketch.names_author) and not is_free_mail(own)
 

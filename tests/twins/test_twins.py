@@ -147,7 +147,15 @@ def test_junking_a_phishing_copy_does_not_tag_the_real_notice(site):
     real = mail(f"{NOTICE}https://harbourbank.com/activity", "alerts@harbourbank.com")
     assert not site.is_twin(real)
     assert site.is_twin(real, "forged")
-    assert site.is_twin(mail(f"{NOTICE}https://login.worse.test/b", "alerts@worse.test"))
+    assert site.is_twin(mail(f"{NOTICE}https://login.worse.test/b", "alerts@other.test"))
+    assert site.is_twin(mail(f"{NOTICE}https://evil.test https://worse.test", "a@worse.test"))
+
+
+def test_a_real_notice_is_spared_if_the_copy_replaced_all_its_links(site):
+    site.mark(mail(f"{NOTICE}https://login.evil.test/a", "alerts@evil.test"))
+    real = mail(f"{NOTICE}https://hbk.com/activity", "alerts@hbk.com")
+    assert not site.is_twin(real)
+    assert site.is_twin(real, "forged")
 
 
 def test_a_real_notice_need_not_spell_its_domain(site):
