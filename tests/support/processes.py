@@ -1,5 +1,6 @@
 """Start a server, wait for it, and end it again."""
 
+import itertools
 import os
 import secrets
 import shutil
@@ -11,7 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-_given_out = set()
+# Ports are given out in turn, so one comes round again only long after its test has ended.
+_turns = itertools.count(secrets.randbelow(1250))
 
 
 def program(name):
@@ -24,11 +26,9 @@ def free_port():
     """Below the ports that the kernel hands to clients, and apart for each pytest worker."""
     worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
     while True:
-        port = 12_000 + 16 * secrets.randbelow(1250) + worker % 16
+        port = 12_000 + 16 * (next(_turns) % 1250) + worker % 16
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            if port not in _given_out:
-                _given_out.add(port)
-                return port
+            return port
 
 
 def eventually(condition, seconds=30):
