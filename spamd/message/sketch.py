@@ -23,7 +23,7 @@ _AFTER_PREFIX = re.compile(r"\[?(?:\w{1,4} ?: *)+(.{0,40})")
 # The line with which a mail client introduces someone else's message.
 _ATTRIBUTION = re.compile(r"forwarded message|wrote:|\n[^\n:]{1,12}:[^\n@]{0,80}@|from:|发件人:")
 # A signature's dashes or a ruled line, with some text below.
-_FOOTER_RULE = re.compile(r"\n(?:-- ?\r?\n|[-_=*]{10})(?=[\W_]*+\w)")
+_FOOTER_RULE = re.compile(r"\n(?:-- ?\r?\n|[-_=*]{10})(?=[\W_]{0,200}+\w)")
 # All of a link or an address but its first word. These change from copy to copy.
 # A search for one byte is quicker than for any of three, so they are all made dots.
 _TO_DOTS, _ADDRESS_TAIL = bytes.maketrans(b"/@", b".."), re.compile(rb"\.[!-~]++")

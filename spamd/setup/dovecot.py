@@ -45,7 +45,7 @@ class Dovecot:
         """The name of the folder that mail programs show as Junk."""
         namespace = re.search(r"^namespace inbox \{\n.*?^\}", self.config, re.M | re.S)
         inbox = Dovecot(namespace[0] if namespace else "")
-        names = re.findall(r'mailbox "?([^"\n]+)"? \{[^}]*\\Junk', inbox.config)
+        names = re.findall(r'(?m)^ *+mailbox "?([^"\n{]+)"? \{[^{}]*\\Junk', inbox.config)
         name = "Junk" if "Junk" in names or not names else names[0]
         return "".join([*inbox._values("prefix"), name])
 

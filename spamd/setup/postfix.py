@@ -119,12 +119,13 @@ def _lists_with_spamd(postfix: Postfix, milter: Endpoint) -> dict[str, str]:
 def _set_milters(service: str, milters: str) -> Run:
     if not service:
         return Run("postconf", "-e", f"smtpd_milters = {milters}")
-    unspaced = re.sub(r"[\s,]+", ",", re.sub(r"\s*([={}])\s*", r"\1", ",".join(_items(milters))))
+    spaced = " ".join(",".join(_items(milters)).split())
+    unspaced = re.sub(r"[ ,]+", ",", re.sub(r" ?([={}]) ?", r"\1", spaced))
     return Run("postconf", "-P", f"{service}/smtpd_milters={unspaced}")
 
 
 def _items(milters: str) -> list[str]:
-    return re.findall(r"(?:\{[^}]*\}|[^,\s])+", milters)
+    return re.findall(r"(?:\{[^{}]*\}|[^,\s])+", milters)
 
 
 def _names(milters: str, milter: Endpoint) -> bool:

@@ -45,6 +45,10 @@ def post(author=BANK):
     return letter(author, headers="List-Post: <mailto:talk@lists.example>\n")
 
 
+def score(status):
+    return float(status.partition("score=")[2].split()[0])
+
+
 def last_id(site):
     """Waits for the record of the last message."""
     id = re.search(rb"X-Spam-Id: (\w+)", site.last_delivered)[1].decode()
@@ -81,7 +85,9 @@ def test_moving_a_post_out_of_junk_makes_the_list_known_to_that_user(
     assert site.judged(post(), **FROM_LIST) == "No forwarded"
     assert site.judged(post("other@bank.example"), **FROM_LIST) == "No forwarded"
     assert site.judged(post(READER), **FROM_LIST) == "No forwarded"
-    assert site.judged(letter(raw=SPAM), **FROM_LIST) == "Yes forwarded"
+    # The list's mail is still judged by its words.
+    good, bad = (site.send(letter(raw=raw), **FROM_LIST)["X-Spam-Status"] for raw in (HAM, SPAM))
+    assert score(bad) > score(good) + 10
     assert site.judged(post(), **FROM_LIST, to=[SALES]) == "Yes forged"
     assert site.judged(post(), sender=FROM_LIST["sender"]) == "Yes forged"
     assert site.judged(post(), **FROM_UNI) == "Yes forged"

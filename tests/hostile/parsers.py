@@ -19,6 +19,7 @@ from spamd.base.addresses import is_ours
 from spamd.base.errors import SpamdError
 from spamd.base.settings.schema import StoreSettings
 from spamd.bayes.verdict import Verdict
+from spamd.engine.envelope import login_in_received
 from spamd.engine.policy import header_refusal
 from spamd.engine.reply import Refusal
 from spamd.engine.stamp import stamp
@@ -144,7 +145,7 @@ def _xclient(data):
     with suppress(Refusal):
         peer, names = client.Client(forwarded=True), client.XCLIENT_ATTRIBUTES
         peer = client.with_attributes(peer, data.decode(errors="replace"), names)
-        client.login_in_received(peer, data)
+        login_in_received(data)
         assert all(map(str.isprintable, client.attribute_commands("XCLIENT", peer, names)))
 
 

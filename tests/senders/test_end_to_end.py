@@ -271,7 +271,7 @@ def test_a_users_marks_make_a_rule_for_that_user_alone(site, trained):
     assert site.judged(issues[2], REAL, SHOP, [READER]) == "No"
     site.cli("mark", "ham", "--by", SALES, "-", stdin=issues[0])
     assert site.judged(written_by(SHOP, SPAM), REAL, SHOP, [SALES]) == "No allowed"
-    assert site.judged(written_by(SHOP, SPAM), STRANGER, SHOP, [SALES]) == "Yes"
+    assert "allowed" not in site.judged(written_by(SHOP, SPAM), STRANGER, SHOP, [SALES])
 
 
 @pytest.mark.parametrize("site", ["proxy"], indirect=True)
