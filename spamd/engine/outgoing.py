@@ -106,6 +106,8 @@ class Watch:
         if settings.upstream.protocol == "lmtp" and envelope.front != "milter":
             return []
         own = [*settings.proxy.accepted_domains, *settings.senders.own_domains]
+        if not (own or envelope.login):
+            return []  # A machine may be passing on incoming mail, and we cannot tell.
         own += filter(None, [envelope.login.partition("@")[2]])
         return [canonical(to) for to in recipients if not is_ours(to, own)]
 

@@ -21,7 +21,8 @@ from tests.support.redis_server import RedisServer
 from tests.support.spamc import SpamcDaemon
 
 LOGIN, MACHINE = "sales@example.org", "192.0.2.25"
-SITE = 'proxy.trusted_peers = ["127.0.0.1"]\npolicy.own_networks = ["192.0.2.0/24"]\n'
+NETWORKS = 'proxy.trusted_peers = ["127.0.0.1"]\npolicy.own_networks = ["192.0.2.0/24"]\n'
+SITE = NETWORKS + 'senders.own_domains = ["example.com"]\n'
 VICTIMS = [f"victim{number}@example.net" for number in range(51)]
 
 
@@ -59,6 +60,12 @@ def test_the_operator_sees_a_stop_everywhere(serve, trained_cli):
     assert "nobody is stopped" in trained_cli("outgoing").stderr
 
 
+def test_a_gateway_is_not_stopped_where_our_domains_are_unknown(serve):
+    daemon = serve(config=NETWORKS)
+    assert from_machine(daemon, SPAM) == from_machine(daemon, HAM, [LOGIN]) == 250
+    assert send(daemon, SPAM, VICTIMS) == 451
+
+
 def test_only_spam_is_recorded_and_it_makes_no_correspondent(serve, sink, trained_cli):
     daemon = serve(config=SITE + 'filter.subject_tag = "[SPAM]"\nfilter.reject_threshold = 0.99\n')
     assert send(daemon, SPAM, VICTIMS[:1]) == send(daemon, HAM, ["friend@example.net"]) == 250
@@ -93,7 +100,7 @@ def test_outgoing_mail_keeps_the_sketch_that_finds_its_twins():
 
 
 def test_honest_senders_are_not_stopped(serve, trained_cli):
-    daemon = serve(config=SITE + 'senders.own_domains = ["example.com"]\n')
+    daemon = serve(config=SITE)
     assert send(daemon, HAM, [f"customer{number}@example.net" for number in range(500)]) == 250
     assert {send(daemon, SPAM, ["home@example.net"]) for _ in range(51)} == {250}
     for domain in ("example.org", "example.com"):

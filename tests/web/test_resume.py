@@ -7,7 +7,9 @@ from tests.support.processes import eventually
 
 
 def test_a_stop_is_shown_as_text_and_the_button_lifts_it(review):
-    page = review(config='policy.own_networks = ["127.0.0.1"]\n')
+    page = review(
+        config='policy.own_networks = ["127.0.0.1"]\nsenders.own_domains = ["example.org"]'
+    )
     victims = [f"victim{number}@example.net" for number in range(51)]
     spam = SPAM.replace(b"Subject: ", b"Subject: <script> ")
     assert page.daemon.send(spam, recipients=victims)[0] == 451
