@@ -75,6 +75,17 @@ def test_only_a_real_seal_is_excused_by_failing_dns(check, resolver):
     assert check(twice_sealed().replace(b"dmarc=pass", b"dmarc=none")).chain == Chain("fail")
 
 
+def test_real_seals_on_another_message_are_not_excused_by_an_earlier_sealers_dns(check, resolver):
+    resolver.fault = lambda name: "servfail" if name.endswith("lists.example") else 0
+    assert check(twice_sealed().replace(b"A footer", b"Pay here")).chain == Chain("fail")
+
+
+def test_a_senders_slow_dns_does_not_excuse_a_false_seal(check, resolver):
+    resolver.fault = lambda name: "silent" if name.endswith("slow.example") else 0.2
+    false = twice_sealed().replace(b"dmarc=pass", b"dmarc=none")
+    assert check(signed(false, "slow.example")).chain == Chain("fail")
+
+
 def test_mail_that_is_proved_does_not_pay_for_arc(check, resolver):
     assert check(sealed(signed(mail(), "bank.example"), "uni.example")).chain == Chain()
     assert not any("uni.example" in name for name in resolver.asked)

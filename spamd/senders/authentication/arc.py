@@ -44,18 +44,21 @@ async def check_arc(lookups: Lookups, route: Route, body: Body) -> Chain:
         return Chain("fail")
     sealers = tuple(seal.domain for seal in seals)
     try:
-        # The last seal comes first, so that a forger's broken DNS cannot excuse a false one.
-        for count, seal in reversed(list(enumerate(seals, 1))):
+        # A forger can copy real seals, and can break the DNS of any domain that he adds. So the
+        # last seal comes first, and then the signature that ties it to this message.
+        if not await _holds(lookups, seals[-1], fields[:-1]):
+            return Chain("fail")
+        result = await check_signature(lookups, signature, route, body)
+        if result != "pass":
+            return Chain(result, sealers) if result == "temperror" else Chain("fail")
+        for count, seal in enumerate(seals[:-1], 1):
             if not await _holds(lookups, seal, fields[: 3 * count - 1]):
                 return Chain("fail")
     except DnsFailure:
         return Chain("temperror", sealers)
     except MALFORMED:
         return Chain("fail")
-    result = await check_signature(lookups, signature, route, body)
-    if result == "pass":
-        return Chain(result, sealers, read_checks([fields[-3][1]]))
-    return Chain(result, sealers) if result == "temperror" else Chain("fail")
+    return Chain("pass", sealers, read_checks([fields[-3][1]]))
 
 
 def _in_order(fields: list[RawField]) -> list[RawField]:

@@ -20,6 +20,9 @@ from spamd.senders.authentication.results import (
 from spamd.senders.authentication.route import Route
 from spamd.senders.authentication.spf import check_spf
 
+# If ARC waited longer, a forger's slow DNS could use up the time and so excuse a false seal.
+_ARC_WAITS_SECONDS = 1
+
 
 class Checker:
     def __init__(self, resolver: Endpoint | None, lists: Iterable[ListSpec]) -> None:
@@ -41,6 +44,20 @@ class Checker:
 async def _authenticate(
     lookups: Lookups, route: Route, domains: Sequence[str], body: Body
 ) -> Authentication:
+    proving = _prove(lookups, route, domains, body)
+    if not arc_fields(route):
+        return await proving
+    proof = asyncio.create_task(proving)
+    await asyncio.wait([proof], timeout=_ARC_WAITS_SECONDS)
+    if proof.done() and not _needs_arc(route, proof.result(), domains):
+        return proof.result()
+    found, chain = await asyncio.gather(proof, check_arc(lookups, route, body))
+    return found._replace(chain=chain)
+
+
+async def _prove(
+    lookups: Lookups, route: Route, domains: Sequence[str], body: Body
+) -> Authentication:
     for domain in domains:
         begin_dmarc(lookups, domain)
     own = next(filter(route.may_be_own, domains), "")
@@ -52,17 +69,13 @@ async def _authenticate(
     )
     checks = [spf, *(signatures or [Check("dkim", "none", "")])]
     dmarc = [await check_dmarc(lookups, domain, checks) for domain in domains]
-    found = Authentication((*checks, *dmarc), own_spf=own_spf)
-    if _needs_arc(route, found, domains):
-        return found._replace(chain=await check_arc(lookups, route, body))
-    return found
+    return Authentication((*checks, *dmarc), own_spf=own_spf)
 
 
 def _needs_arc(route: Route, found: Authentication, domains: Sequence[str]) -> bool:
     """Large providers seal all their mail, and most of it is proved without the seal."""
-    return bool(arc_fields(route)) and (
-        not all(map(found.proves, domains))
-        or (route.via_mail_server and claims_arc(route.fields_beside_entry()))
+    return not all(map(found.proves, domains)) or (
+        route.via_mail_server and claims_arc(route.fields_beside_entry())
     )
 
 
