@@ -12,12 +12,14 @@ from nacl.signing import SigningKey
 from spamd.base import idna
 from spamd.base.settings import Settings
 from spamd.senders.authentication import results
+from spamd.senders.authentication.arc import check_arc
 from spamd.senders.authentication.body_hash import BodyHash
 from spamd.senders.authentication.dkim import check_dkim
 from spamd.senders.authentication.dmarc import check_dmarc
 from spamd.senders.authentication.resolver import Answer, Lookups
 from spamd.senders.authentication.route import Route
 from spamd.senders.authentication.spf import check_spf
+from tests.support.dns import key_record, sealed
 
 _CLIENT = ip_address("192.0.2.1")
 _RESULTS = b' mx.example 1; spf=pass (a (b)) smtp.mailfrom="c;d"@e.example;\n\tdmarc=fail (p=none)'
@@ -49,12 +51,28 @@ def _dmarc(data):
     asyncio.run(check_dmarc(_SameText(data), "a.example.com", passed))
 
 
-def _dkim(data):
+def _parts(data):
     """The first line is the key's record, and the rest is the message."""
     key, _, message = data.partition(b"\n")
     header, _, body = message.partition(b"\r\n\r\n")
-    route = Route(Settings(), header + b"\r\n", _CLIENT)
-    return asyncio.run(check_dkim(_SameText(key), route, lambda: [body], ["example.com"]))
+    return _SameText(key), Route(Settings(), header + b"\r\n", _CLIENT), lambda: [body]
+
+
+def _dkim(data):
+    return asyncio.run(check_dkim(*_parts(data), ["example.com"]))
+
+
+def _arc(data):
+    return asyncio.run(check_arc(*_parts(data)))
+
+
+@cache
+def _sealed():
+    record = key_record("example.com").partition(" TXT ")[2].replace('" "', "").strip('"')
+    message = sealed(b"From: a@example.com\r\nSubject: b\r\n\r\nc\r\n", "example.com")
+    example = record.encode() + b"\n" + sealed(message, "example.net")
+    assert _arc(example).result == "pass"
+    return [example]
 
 
 @cache
@@ -114,6 +132,7 @@ READERS = {
         lambda: [b"v=DMARC1; p=reject; sp=none; np=quarantine; adkim=r; psd=n; t=y; rua=a"],
     ),
     "dkim": (_dkim, _signed),
+    "arc": (_arc, _sealed),
     "body-hash": (_body_hash, lambda: [b"a \t b \n\n \nc\n\n"]),
     "results": (_results, lambda: [_RESULTS]),
     "route": (
