@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 from spamd.attachments import opener
 from spamd.base.advice import Advice
@@ -21,6 +21,7 @@ from spamd.smtp.upstream import Upstream
 from spamd.store import open_store
 from spamd.store.outgoing import stops
 from spamd.store.records import read_state
+from spamd.store.sender_rules import all_rules
 from spamd.store.upgrade import upgrade
 
 # These are reserved for documentation. They appear in the envelope, and nothing is sent to them.
@@ -41,7 +42,7 @@ def check_site(settings: Settings) -> Iterator[Advice]:
     if fault := opener.fault():
         yield Advice("problem", "attachments", fault)
     yield from check_senders(settings)
-    if settings.filter.reject_threshold is not None:
+    if settings.filter.reject_threshold is not None or _has_rule_that_rejects(settings):
         yield from _check_quarantine(settings)
     if not settings.proxy.listen:
         return
@@ -92,6 +93,15 @@ def _check_store(settings: Settings) -> list[Advice]:
         return [Advice("problem", "store", f"{error}: {remedy}")]
     found = [Advice("ok", "store", f"{store.location} has {state.ham} ham and {state.spam} spam")]
     return [*found, *advice, *risks]
+
+
+def _has_rule_that_rejects(settings: Settings) -> bool:
+    with (
+        suppress(SpamdError),
+        closing(open_store(settings.store, settings.store.timeout_seconds)) as store,
+    ):
+        return any(rule.action == "reject" for rule in all_rules(store))
+    return False
 
 
 def _check_quarantine(settings: Settings) -> Iterator[Advice]:

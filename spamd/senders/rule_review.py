@@ -142,6 +142,8 @@ def _warnings(
 ) -> Iterator[str]:
     if read_state(store).method == "classic":
         yield "This has no effect while the method is classic, which judges only the words."
+    elif rule.action != "allow" and settings.proxy.observe:
+        yield "While spamd only observes, this mail is still delivered with no tag."
     elif rule.action == "reject" and settings.proxy.after_queue:
         yield "With proxy.after_queue the mail is only tagged, because a refusal would bounce."
     elif rule.action == "allow" and not _checks(settings):

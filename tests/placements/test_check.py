@@ -101,6 +101,14 @@ def test_it_says_whether_rejected_mail_could_be_kept_and_released(check, sink, t
     assert "so spam is tagged and never rejected" in report
 
 
+def test_a_rule_that_rejects_needs_the_quarantine_too(check, sink, tmp_path):
+    spamd = Cli(tmp_path, store := str(tmp_path / "rules.db"))
+    spamd.train_on_starter_corpus()
+    assert "releases to" not in check(sink, BEHIND_POSTFIX, store)
+    spamd("senders", "block", "@.shop", "--reject")
+    assert f"releases to {sink.address}" in check(sink, BEHIND_POSTFIX, store)
+
+
 def test_it_names_a_lost_table(check, running, tmp_path, sink):
     redis = running(RedisServer(tmp_path / "redis", "--appendonly", "yes"))
     Cli(tmp_path, redis.url).train_on_starter_corpus()

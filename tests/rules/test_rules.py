@@ -265,6 +265,12 @@ def test_an_allow_that_cannot_hold_says_so():
     assert "dns.lookups is false" in worker.reasons_now()[1]
 
 
+def test_a_block_says_that_it_tags_nothing_while_spamd_observes():
+    assert Worker().preview("block", AUTHOR).warnings == []
+    (warning,) = Worker(proxy=ProxySettings(observe=True)).preview("block", AUTHOR).warnings
+    assert "only observes" in warning
+
+
 def test_the_preview_counts_what_the_records_can_tell(store):
     worker = Worker(store)
     worker.signs(message(subject="Wire the funds"), sender="a@x.shop", client="192.0.2.1")
