@@ -23,8 +23,8 @@ def program(name):
 
 
 def free_port():
-    """Below the ports that the kernel hands to clients, and apart for each pytest worker."""
-    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+    """Below the ports that the kernel hands to clients, and apart for each process."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", f"gw{os.getpid()}")[2:])
     while True:
         port = 12_000 + 16 * (next(_turns) % 1250) + worker % 16
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
