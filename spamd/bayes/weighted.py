@@ -37,8 +37,9 @@ _MAX_STEPS = 30
 _PASSES = 2
 _FOLDS = 3
 _PERIODS = 9
-# With fewer messages of a class, too many right labels would look wrong.
-_LEAST_TO_DOUBT = 100
+# Messages of each class. With too few, a score says little. With a few more, unusual good mail still
+# looks wrong, and leaving it out would lose the mail that is like it.
+_LEAST_TO_SCORE, _LEAST_TO_DOUBT = 100, 200
 
 
 def margin(label: Label, sizes: Sizes) -> float:
@@ -88,7 +89,7 @@ def _cross_validate(rows: list[_Row], token_count: int) -> tuple[Flags, Flags, d
     is_spam = np.array([row.is_spam for row in rows], bool)
     certain = np.array([row.certain for row in rows], bool)
     doubted = suspected = np.zeros_like(is_spam)
-    if min(is_spam.sum(), (~is_spam).sum()) < _LEAST_TO_DOUBT:
+    if (smaller := min(is_spam.sum(), (~is_spam).sum())) < _LEAST_TO_SCORE:
         return doubted, suspected, {}
     scores = np.zeros(len(rows))
     # The second round scores with tables that are free of the labels that the first one doubted.
@@ -99,6 +100,8 @@ def _cross_validate(rows: list[_Row], token_count: int) -> tuple[Flags, Flags, d
             *_, log_odds = _weigh(others, token_count, 1)
             tested = compress(rows, folds == fold)
             scores[folds == fold] = [_score(log_odds.take(r.numbers), r.powers) for r in tested]
+        if smaller < _LEAST_TO_DOUBT:
+            break
         contradicted, suspected = doubt(scores, is_spam, doubted)
         # A certain label stays suspected here, or one odd mark could make right labels look wrong.
         doubted = contradicted & ~certain

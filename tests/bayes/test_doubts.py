@@ -79,6 +79,13 @@ def test_a_fit_leaves_out_a_wrong_label_unless_it_is_certain():
     assert all(fit.held_out[place] > -6 for place in fit.doubted)
 
 
+def test_a_small_set_is_scored_but_keeps_its_unusual_ham():
+    examples = [Example(digest(message.raw).tokens, message.label) for message in LEARNED[:300]]
+    examples += [Example(digest(made_up("spam", n)).tokens, "ham") for n in range(900, 906)]
+    fit = weighted.fit(examples)
+    assert (fit.doubted, len(fit.held_out)) == ([], len(examples))
+
+
 def test_the_copies_of_a_new_campaign_in_the_inbox_do_not_vouch_for_each_other():
     examples = [
         Example(digest(message.raw).tokens, message.label, delivered_at=place)
