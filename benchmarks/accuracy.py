@@ -13,11 +13,10 @@ from tests.support.product import Cli
 
 # The guard allows at most this (1-ROCA)%, ham lost and spam missed.
 TARGETS = {
-    "spamassassin": (0.0752, 12, 170),
-    "chinese": (0.25, 5, 140),
-    "modern": (6.0, 2, 80),
-    # One wrongly labelled message moves the first figure by about 0.05 here.
-    "recent": (0.15, 3, 42),
+    "spamassassin": (0.0752, 12, 145),
+    "chinese": (0.25, 4, 103),
+    "modern": (4.28, 1, 74),
+    "recent": (0.12, 3, 42),
 }
 _HEADINGS = ["Corpus", "Filter", "(1−ROCA)%", "Ham lost", "Spam missed"]
 
