@@ -37,8 +37,8 @@ _MAX_STEPS = 30
 _PASSES = 2
 _FOLDS = 3
 _PERIODS = 9
-# Messages of each class. With too few, a score says little. With a few more, unusual good mail still
-# looks wrong, and leaving it out would lose the mail that is like it.
+# Messages of each class. With too few, a score says little. With a few more, unusual good mail
+# still looks wrong, and leaving it out would lose the mail that is like it.
 _LEAST_TO_SCORE, _LEAST_TO_DOUBT = 100, 200
 
 
