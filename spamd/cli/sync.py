@@ -1,5 +1,6 @@
 """spamd sync"""
 
+import os
 import signal
 import sys
 from collections import Counter
@@ -82,9 +83,10 @@ def sync(
     syncer = Syncer(store, settings, tagged_goes_to_junk=tagged_goes_to_junk)
     runs = Runs(syncer, accounts, _show_preview if dry_run else _show_result, notice)
     if every:
-        # It is safe to stop a run at any point, so we exit at once.
+        # It is safe to stop a run at any point, so we exit at once. A SystemExit would be
+        # ignored if it were raised in a finaliser.
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: sys.exit(0))
+            signal.signal(number, lambda *_: os._exit(0))
         runs.forever(every)
     succeeded = runs.preview() if dry_run else runs.once()
     sys.exit(0 if succeeded else 1)

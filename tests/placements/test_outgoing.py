@@ -11,6 +11,7 @@ from tests.support.product import Cli
 LOGIN = "reader@example.org"
 VICTIMS = [f"victim{number}@example.net" for number in range(60)]
 REPORT = message(SPAM, "Fwd: junk", "MIME-Version: 1.0\nContent-Type: message/rfc822\n")
+OWN_MACHINE = '[policy]\nown_networks = ["127.0.0.1"]\n[senders]\nown_domains = ["example.org"]\n'
 
 
 def as_mx(site):
@@ -64,7 +65,7 @@ def test_reports_do_not_count_and_a_stopped_login_cannot_make_them(site):
 
 
 def test_a_machine_is_stopped_by_its_address_but_not_for_what_it_forwards(site):
-    site.as_milter('[policy]\nown_networks = ["127.0.0.1"]\n')
+    site.as_milter(OWN_MACHINE)
     assert site.send(SPAM)[0] == 250
     received, machine = site.only_message(), site.client(source="127.0.0.1")
     assert site.send(received, *VICTIMS, client=machine)[0] == 250
@@ -74,8 +75,7 @@ def test_a_machine_is_stopped_by_its_address_but_not_for_what_it_forwards(site):
 
 def test_a_released_message_does_not_count(site):
     site.as_milter(
-        '[policy]\nown_networks = ["127.0.0.1"]\n[outgoing]\nmax_spam_recipients = 1\n'
-        "[filter]\nreject_threshold = 0.99\n"
+        OWN_MACHINE + "[outgoing]\nmax_spam_recipients = 1\n[filter]\nreject_threshold = 0.99\n"
     )
     code, text = site.send(SPAM, "reader@example.org", "sales@example.org")
     assert code == 550

@@ -33,7 +33,12 @@ class Sink(Server):
 
     def deliveries(self):
         """Oldest first. Ask only between transactions, as a file is begun at MAIL."""
-        files = sorted(self.folder.iterdir(), key=lambda file: file.stat().st_mtime_ns)
+
+        def age(file):
+            # Files written within one clock tick have the same time, but our ids tell them apart.
+            return file.stat().st_mtime_ns, re.findall(rb"\nX-Spam-Id: (\w+)", file.read_bytes())
+
+        files = sorted(self.folder.iterdir(), key=age)
         dumps = (_DUMP.fullmatch(file.read_bytes()) for file in files)
         return [Delivery(dump[1].decode(errors="replace"), dump[2]) for dump in dumps if dump]
 
