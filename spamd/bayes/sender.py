@@ -45,8 +45,12 @@ class SenderEvidence(msgspec.Struct, frozen=True, array_like=True):
 NOTHING_KNOWN = SenderEvidence()
 
 
+def author_site(clues: list[str]) -> str:
+    return next((clue.removeprefix("from:@") for clue in clues if clue.startswith("from:@")), "")
+
+
 def borrowed_clues(clues: list[str]) -> list[str]:
     """The clues that name the claimed sender, including relays and links at the sender's site."""
-    site = next((clue[6:] for clue in clues if clue.startswith("from:@")), None)
+    site = author_site(clues)
     at_site = (f":{site}", f".{site}") if site else ()
     return [clue for clue in clues if clue.startswith(_NAMES_THE_SENDER) or clue.endswith(at_site)]

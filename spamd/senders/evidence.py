@@ -68,10 +68,11 @@ def weigh(
         case = case._replace(authentication=passage.believed(known))
     if case.route.stranger and case.returned.was_never_sent(known):
         found["false-bounce"] = ""
+    proved = _proved_author(case)
+    route, facts, is_proved = case.route, case.facts, bool(proved)
     if not is_forged(found):
-        found.update(_acquaintance(case, known))
-    found.update(_imposture(case, known))
-    route, facts, is_proved = case.route, case.facts, bool(_proved_author(case))
+        found.update(_acquaintance(case, known, proved))
+    found.update(_imposture(case, known, is_proved))
     parties = Parties(case.authors, route.sender, route.client, route.recipients, is_proved)
     matched = content_matches(patterns, route.settings, facts.shown_texts(), facts.file_names())
     by_rules = dict(in_rules(parties, known, patterns, matched, is_reply="reply" in found))
@@ -107,13 +108,13 @@ def _forgery(case: Case, known: Mapping[str, Known], known_forwarder: str) -> Fo
         return
 
 
-def _imposture(case: Case, known: Mapping[str, Known]) -> Found:
+def _imposture(case: Case, known: Mapping[str, Known], is_proved: bool) -> Found:
     inspection = Inspection(case.claims, case.facts, case.route, known)
     yield from inspection.borrowed_names()
     # A list that our users write to has members at more domains than we can know.
     host = known[case.list_address].is_correspondent and as_domain(case.list_address)
     if not (host and case.authentication.proves(host)) or is_free_mail(site(host)):
-        yield from inspection.look_alikes(is_author_proved=bool(_proved_author(case)))
+        yield from inspection.look_alikes(is_author_proved=is_proved)
 
 
 def _forges_own(case: Case, domain: str) -> bool:
@@ -135,8 +136,7 @@ def _is_bounce_of_ours(case: Case, known: Mapping[str, Known]) -> bool:
     return is_bounce and known[author].replies is not None
 
 
-def _acquaintance(case: Case, known: Mapping[str, Known]) -> Found:
-    proved = _proved_author(case)
+def _acquaintance(case: Case, known: Mapping[str, Known], proved: str) -> Found:
     author = known[case.authors[0] if case.authors else case.route.sender]
     # Anyone can read the id of a message that went to a public mailing list.
     if author.replies == "elsewhere":

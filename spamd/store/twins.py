@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 import msgspec
 
 from spamd.bayes.score import Label
-from spamd.bayes.sender import SenderEvidence
+from spamd.bayes.sender import SenderEvidence, author_site
 from spamd.message import Digest, Tokens
 from spamd.message.hosts import is_free_mail
 from spamd.message.sketch import as_numbers
@@ -49,7 +49,7 @@ def original(label: Label, tokens: Tokens, common: Collection[int], at: float) -
     sample = set(sorted(set(pieces).difference(common))[:_MAX_PIECES])
     own = array("I", filter(sample.__contains__, pieces))
     links = [clue.removeprefix("link:") for clue in tokens.clues if clue.startswith("link:")]
-    sites = [_author_site(tokens), *(name for name in links if name[0] != ".")]
+    sites = [author_site(tokens.clues), *(name for name in links if name[0] != ".")]
     return Original(label, own.tobytes(), sorted(own)[:_KEYS], sites[:_MAX_SITES], at)
 
 
@@ -128,7 +128,7 @@ def _is_twin(found: list[bool]) -> bool:
 
 def _may_be_real(tokens: Tokens, copy: Original) -> bool:
     """Phishing copies a site's notice, so the text is no evidence against that site's own mail."""
-    own = _author_site(tokens)
+    own = author_site(tokens.clues)
     # A copy that has replaced every link does not say whose notice it was.
     is_new = not any(f"link:{site}" in tokens.clues for site in copy.sites)
     is_at_home = "from-matches:link" in tokens.clues and (is_new or own in copy.sites)
@@ -138,7 +138,3 @@ def _may_be_real(tokens: Tokens, copy: Original) -> bool:
 
 def _row(rows: Rows, key: str, kind: type[Record]) -> Record | None:
     return decode({key: rows[key]}, kind)[key] if key in rows else None
-
-
-def _author_site(tokens: Tokens) -> str:
-    return next((c.removeprefix("from:@") for c in tokens.clues if c.startswith("from:@")), "")
