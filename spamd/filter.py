@@ -20,7 +20,7 @@ from spamd.store import ALL, Found, Store, Wanted
 from spamd.store.marks import deciding_mark, read_marks, rule_on_marks
 from spamd.store.records import SCORING_TABLES, State, decode_tables, parse_state, require_tables
 from spamd.store.statements import Dossier, Statement
-from spamd.store.twins import Twins, read_originals, wanted_for
+from spamd.store.twins import Twins
 
 # A dict doubles in size at 87,381 keys, and a larger cache saves few lookups.
 _MAX_CACHED_TOKENS = 80_000
@@ -77,7 +77,7 @@ class Filter:
         self._state = State()
         # Log-odds under the state's generation; 0 for a token that the tables lack.
         self._cache: dict[str, float] = {}
-        self._twins = Twins({})
+        self._twins = Twins()
 
     def judge(
         self,
@@ -126,7 +126,6 @@ class Filter:
             {
                 "meta": ALL,
                 "statements": [digest.identity],
-                "fit": wanted_for([digest], None),
                 "good": every,
                 "bad": every,
                 "probability": every,
@@ -137,8 +136,8 @@ class Filter:
         require_tables(self._store, state, rows["present"])
         mark = self._mark(state, rows, digest, ())
         log_odds = {token: logit(known.probability.get(token, 0.5)) for token in every}
-        sender, twins = sender or self._in_content(digest), Twins(read_originals(rows["fit"]))
-        key = twins.find(digest, sender, rows["fit"])
+        sender, twins = sender or self._in_content(digest), Twins()
+        key = twins.find(digest, sender, twins.follow(self._store, state, [digest]))
         reading = self._reading(state, digest.tokens, log_odds, sender, key)
         evidence = [
             Evidence(token, known.good.get(token, 0), known.bad.get(token, 0), p, push)
@@ -181,7 +180,7 @@ class Filter:
                     "statements": [d.identity for d in digests],
                     "probability": missing,
                     "present": ["probability"],
-                    "fit": wanted_for(digests, self._twins if self._cache else None),
+                    "fit": self._twins.wanted(digests),
                     **more,
                 }
             )
@@ -193,8 +192,7 @@ class Filter:
             if not stale:
                 break
             self._cache.clear()
-        if not self._cache:
-            self._twins = Twins(read_originals(rows["fit"]))
+        rows["fit"] |= self._twins.follow(self._store, state, digests)
         missing.update({token: logit(float(p)) for token, p in rows["probability"].items()})
         self._cache.update(missing)
         log_odds: dict[str, Any] = dict(zip(tokens, cached, strict=True))

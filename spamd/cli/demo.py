@@ -112,10 +112,11 @@ async def _tour(site: "Site") -> None:
     _heading("4. Two messages of a scam that reads like office mail:")
     await _send(site, "mistake-again.eml")
     delivered = await _send(site, "mistake.eml")
-    marked = Marker(store, settings).mark(
-        digest(delivered), "spam", by="demo", how="command", operator=True
-    )
-    _heading(f"5. Marked one as spam: score {marked.before.score:.1f} -> {marked.after.score:.1f}.")
+    message, spam_filter = digest(delivered), Filter(store, settings.filter)
+    (before,) = spam_filter.judge([message])
+    Marker(store, settings).mark(message, "spam", by="demo", how="command", operator=True)
+    (after,) = spam_filter.judge([message])
+    _heading(f"5. Marked one as spam: score {before.score:.1f} -> {after.score:.1f}.")
     show("   Both again. The one that was not marked has moved too:")
     for sample in ("mistake-again.eml", "mistake.eml"):
         await _send(site, sample)

@@ -11,6 +11,7 @@ import click
 from spamd.cli.app import App, local_time, login_name, notice, show
 from spamd.cli.moment import Moment
 from spamd.cli.reading import all_folders, messages, read_mail
+from spamd.filter import Filter
 from spamd.learning.folders import folder_policy
 from spamd.learning.marks import Marker, entries, forgotten
 from spamd.learning.training_set import FORGOTTEN_DAYS
@@ -81,7 +82,10 @@ def mark(
             notice(f"for {FORGOTTEN_DAYS} days, spamd marks --forgotten can list and undo this")
         return
     standings: Counter[Standing] = Counter()
+    marker.trainer.refit_if_lost()
+    spam_filter = Filter(store, settings.filter)
     for source, message, means in chosen():
+        (before,) = spam_filter.judge([message])
         result = marker.mark(
             message,
             label,
@@ -91,12 +95,12 @@ def mark(
             operator=is_operator,
         )
         outcome = "already marked" if result.is_repeat else "marked"
-        scores = f"{result.before.score:.1f} -> {result.after.score:.1f}"
+        scores = f"{before.score:.1f} -> {spam_filter.judge([message])[0].score:.1f}"
         show(f"{outcome} {label}: score {scores}  {source}{_REMARKS[result.standing]}")
         standings[result.standing] += 1
     if standings["waits"]:
         # A mark that waits may make earlier ones wait too, and only a fit takes those back.
-        marker.refit_if_due()
+        marker.trainer.refit_if_due()
     if read_state(store).marks >= settings.training.max_marks:
         notice(
             f"only {settings.training.max_marks} marks are kept (training.max_marks), so the oldest"

@@ -81,4 +81,4 @@ def _examples(app: App, ham: list[str], spam: list[str]) -> list[Example]:
         return [Example(sample.digest.tokens, sample.label) for sample in samples.values()]
     _, store = app.open()
     _, known = ledger.read(store)
-    return list(fitting.examples(known, known.rulings()))
+    return [example for _, example in fitting.examples(known, known.rulings())]

@@ -9,9 +9,10 @@ from spamd.bayes.score import METHODS
 from spamd.cli.app import App, notice, show
 from spamd.cli.reading import with_progress
 from spamd.learning.advice import pending, readiness
-from spamd.learning.folders import LabelledMail, learn
-from spamd.learning.trainer import Outcome
+from spamd.learning.folders import LabelledMail
+from spamd.learning.trainer import Outcome, Trainer
 from spamd.message.headers import header_end
+from spamd.store.correspondents import remember
 from spamd.store.records import read_state
 
 _FLAGGED = re.compile(rb"^X-Spam(-Flag|-Status)?: *yes", re.IGNORECASE | re.MULTILINE)
@@ -54,8 +55,10 @@ def train(
     if not ham and not spam and not before.generation:
         raise click.UsageError("nothing has been learned yet: give --ham or --spam")
 
-    _show_outcomes(learn(mail, store, settings, rebuild=rebuild), mail)
+    trainer = Trainer(store, settings.training)
+    _show_outcomes(trainer.train(mail.lessons(whole=rebuild), rebuild=rebuild), mail)
     if mail.sent and settings.senders.correspondents:
+        remember(store, mail.sent)
         show(f"remembered the recipients of {len(mail.sent)} sent messages")
     state = read_state(store)
     if rebuild:

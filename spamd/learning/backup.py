@@ -5,6 +5,7 @@ import os
 import secrets
 import tempfile
 import zlib
+from itertools import starmap
 from pathlib import Path
 
 import msgspec
@@ -139,7 +140,7 @@ def merge(trainer: Trainer, snapshot: Snapshot) -> None:
 
     if not store.update({"meta": ALL, "present": _LEARNED}, adopt):
         _, incoming = ledger.read(_as_store(snapshot))
-        trainer.edit(lambda known: known.merge(incoming))
+        trainer.edit(lambda known: sum(starmap(known.merge, incoming.lessons().items())))
     store.write(Change(put={t: snapshot[t] for t in _OTHERS if t not in _WITH_OWN_MERGE}))
     correspondents.merge(store, snapshot)
     sender_rules.merge(store, snapshot)
@@ -161,7 +162,7 @@ def _has_learned(snapshot: Snapshot) -> bool:
 
 def _as_store(snapshot: Snapshot) -> Store:
     store = MemoryStore()
-    store.write(Change(replace=snapshot | {"meta": snapshot["meta"]}))
+    store.write(Change(replace=snapshot))
     return store
 
 

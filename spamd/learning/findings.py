@@ -1,33 +1,12 @@
-"""What the last fit found besides the tables, as the store's `fit` table holds it."""
+"""The labels that the last fit doubted."""
 
 import math
-from collections.abc import Mapping
 from typing import NamedTuple
-
-import msgspec
 
 from spamd.bayes.score import Label
 from spamd.learning import ledger
-from spamd.store import ALL, Rows, Store
-from spamd.store.records import decode, encode, read_checked
-
-
-class HeldOut(msgspec.Struct, frozen=True):
-    """Scores from tables that had not learned the message. Doubted lessons are left out."""
-
-    ham: list[float] = []
-    spam: list[float] = []
-    # The share of spam in the mail of the period that both classes cover.
-    spam_share: float = 0
-
-
-class Findings(NamedTuple):
-    # The score of each doubt, by identity.
-    doubts: Mapping[str, float | None]
-    held_out: HeldOut
-
-    def rows(self) -> Rows:
-        return encode({"doubts": self.doubts, "held out": self.held_out})
+from spamd.store import ALL, Store
+from spamd.store.records import decode, read_checked
 
 
 class Doubt(NamedTuple):
@@ -44,11 +23,6 @@ class Doubt(NamedTuple):
     @property
     def other_label(self) -> Label:
         return "spam" if self.label == "ham" else "ham"
-
-
-def read_held_out(store: Store) -> HeldOut:
-    rows = read_checked(store, {"fit": ["held out"]})["fit"]
-    return decode(rows, HeldOut).get("held out", HeldOut())
 
 
 def doubts(store: Store) -> list[Doubt]:

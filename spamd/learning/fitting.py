@@ -1,64 +1,86 @@
 """From a training set to its tables, its doubts and its held-out scores. No I/O."""
 
+import secrets
+import time
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 
+from msgspec.structs import replace
+
 from spamd.bayes import methods
-from spamd.bayes.score import Label, Method
-from spamd.bayes.tables import Example, Tables
-from spamd.learning.findings import Findings, HeldOut
+from spamd.bayes.score import FORMULA, Label, Method
+from spamd.bayes.tables import Example
+from spamd.learning import originals
+from spamd.learning.quality import HeldOut
 from spamd.learning.training_set import TrainingSet
-from spamd.message import Tokens
-from spamd.store.records import unpack_tokens
-from spamd.store.rulings import Ruling
+from spamd.message import TOKENISER_VERSION
+from spamd.store import Change
+from spamd.store.marks import sender_rows
+from spamd.store.records import encode, encode_tables, state_rows, unpack_tokens
+from spamd.store.rulings import Ruling, count
 from spamd.store.statements import Message
 
 _WIDE_USE = 0.05
 
-Rulings = Mapping[str, Ruling]
 
-
-def learned(known: TrainingSet, rulings: Rulings) -> dict[str, Label]:
-    """The labels in order of identity, which gives the same shuffle for the same set."""
-    return {
-        k: label for k in sorted(known.messages.keys() & rulings) if (label := rulings[k].label)
-    }
-
-
-def fit(known: TrainingSet, rulings: Rulings, method: Method) -> tuple[Tables, Findings]:
-    labels = learned(known, rulings)
+def fit(known: TrainingSet, method: Method, revision: int) -> Change:
+    """The change that replaces all that is derived from this set."""
+    rulings, ham = known.rulings(), {}
     doubts: dict[str, float | None] = {}
-    if method != "classic":
-        doubts = {k: None for k in labels if not rulings[k].marked and _is_contested(known, k)}
-    order = [identity for identity in labels if identity not in doubts]
-    result = methods.fit(method, examples(known, rulings, left_out=doubts))
-    doubts |= {order[place]: result.held_out[place] for place in result.doubted}
-    # People mark the filter's mistakes, so a message known only by a mark is not a fair sample.
-    dated = {k: known.messages[k].delivered_at for k in labels if known.dossiers[k].filed}
-    scores: dict[Label, list[float]] = {"ham": [], "spam": []}
-    for place, score in result.held_out.items():
-        if order[place] not in doubts and order[place] in dated:
-            scores[labels[order[place]]].append(score)
-    share = _spam_share([(at, labels[identity]) for identity, at in dated.items()])
-    held_out = HeldOut(sorted(scores["ham"]), sorted(scores["spam"]), share)
-    return result.tables, Findings(doubts, held_out)
+    labels: dict[str, Label] = {}
+
+    def unless_contested() -> Iterator[Example]:
+        for key, example in examples(known, rulings):
+            if method != "classic" and not example.marked and _is_contested(known, key):
+                doubts[key] = None
+                continue
+            labels[key] = example.label
+            if example.label == "ham":
+                ham[key] = example.tokens.sketch
+            yield example
+
+    tables, doubted, held_out = methods.fit(method, unless_contested())
+    order, counts = list(labels), count(rulings.values())
+    scores = {order[place]: score for place, score in held_out.items()}
+    doubts |= {order[place]: held_out[place] for place in doubted}
+    rows, length = originals.fitted(known, rulings, (ham[k] for k in ham if k not in doubts))
+    rows |= encode({"doubts": doubts, "held out": _held_out(known, labels, scores, doubts)})
+    meta = state_rows(
+        **counts,
+        method=method,
+        several_users=known.site.several_users,
+        user=known.site.user,
+        generation=secrets.token_hex(8),
+        fitted_revision=revision,
+        fitted_at=time.time(),
+        fitted_method=method,
+        fitted_formula=FORMULA,
+        fitted_ham=counts["ham"],
+        fitted_spam=counts["spam"],
+        good_length=len(tables.good),
+        bad_length=len(tables.bad),
+        marks_since_fit=0,
+        older_tokeniser=sum(
+            known.messages[key].tokeniser < TOKENISER_VERSION for key in {*labels, *doubts}
+        ),
+        doubted=len(doubts),
+        originals=length,
+    )
+    rows |= sender_rows(known.site.senders)
+    return Change(replace=encode_tables(tables) | {"fit": rows}, put={"meta": meta})
 
 
-def examples(
-    known: TrainingSet, rulings: Rulings, left_out: Container[str] = ()
-) -> Iterator[Example]:
-    labels = learned(known, rulings)
+def examples(known: TrainingSet, rulings: Mapping[str, Ruling]) -> Iterator[tuple[str, Example]]:
+    """In order of identity, which gives the same shuffle for the same set."""
+    labels = {k: x for k in sorted(known.messages.keys() & rulings) if (x := rulings[k].label)}
     kinds = _common_kinds([(known.messages[key], label) for key, label in labels.items()])
-    for identity, label in labels.items():
-        if identity in left_out:
-            continue
-        tokens = unpack_tokens(known.messages[identity].packed_tokens)
+    for key, label in labels.items():
+        message, is_marked = known.messages[key], bool(rulings[key].marked)
+        tokens = unpack_tokens(message.packed_tokens)
         if kinds is not None:
-            tokens = Tokens(tokens.words, [c for c in tokens.clues if _kind(c) in kinds])
-        is_marked = bool(rulings[identity].marked)
-        is_named = any(each.kind == "named" for each in known.dossiers[identity].filed)
-        at = known.messages[identity].delivered_at
-        yield Example(tokens, label, is_marked, certain=is_marked or is_named, delivered_at=at)
+            tokens = replace(tokens, clues=[c for c in tokens.clues if _kind(c) in kinds])
+        is_certain = is_marked or any(each.kind == "named" for each in known.dossiers[key].filed)
+        yield key, Example(tokens, label, is_marked, is_certain, message.delivered_at)
 
 
 def _is_contested(known: TrainingSet, identity: str) -> bool:
@@ -68,13 +90,19 @@ def _is_contested(known: TrainingSet, identity: str) -> bool:
     return not (others or said.is_operator) and bool(known.site.why_waiting(said, dossier.address))
 
 
-def _spam_share(dated: list[tuple[float, Label]]) -> float:
-    """People keep ham for years and spam for weeks, so only the period with both is counted."""
-    start = max(min((at for at, own in dated if own == x), default=0) for x in ("ham", "spam"))
-    counts = Counter(label for at, label in dated if at >= start)
-    if len(counts) < 2:
-        counts = Counter(label for _, label in dated)
-    return counts["spam"] / max(counts.total(), 1)
+def _held_out(
+    known: TrainingSet, labels: dict[str, Label], scores: dict[str, float], doubts: Container[str]
+) -> HeldOut:
+    # People mark the filter's mistakes, so a message known only by a mark is not a fair sample.
+    fair = [key for key in labels if known.dossiers[key].filed]
+    ham, spam = ([key for key in fair if labels[key] == label] for label in ("ham", "spam"))
+    times = [[known.messages[key].delivered_at for key in keys] for keys in (ham, spam)]
+    # People keep ham for years and spam for weeks, so only the period with both is counted.
+    start = max(min(each, default=0) for each in times)
+    counts = [sum(at >= start for at in each) for each in times]
+    hams, spams = counts if all(counts) else map(len, times)
+    own = ([scores[k] for k in keys if k in scores and k not in doubts] for keys in (ham, spam))
+    return HeldOut(sorted(next(own)), sorted(next(own)), spams / max(hams + spams, 1))
 
 
 def _kind(clue: str) -> str:

@@ -11,7 +11,6 @@ from spamd.base.parallel import map_in_batches
 from spamd.base.settings import Settings
 from spamd.bayes.score import Label
 from spamd.learning.lessons import Lesson, filed, make_lesson
-from spamd.learning.trainer import Outcome, Trainer
 from spamd.mailboxes import Folder, FolderPolicy, Mail, Role, Skipped, find_folders
 from spamd.mailboxes.arrival import read_arrival
 from spamd.mailboxes.mail import path_text
@@ -20,8 +19,7 @@ from spamd.mailboxes.patterns import expand
 from spamd.message import digest
 from spamd.message.headers import header_end
 from spamd.senders.outgoing import from_sent_folder
-from spamd.store import Store
-from spamd.store.correspondents import Sent, remember
+from spamd.store.correspondents import Sent
 from spamd.store.statements import Statement
 
 # It passes the items through, and may show how far the reading of these folders has got.
@@ -62,8 +60,6 @@ class LabelledMail:
         self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self.first_skipped: dict[str, str] = {}
         self.failures: list[Skipped] = []
-        # For each report by another filter, the identity of the message inside it.
-        self.unwrapped: dict[str, str] = {}
         # Messages that were learned although a part of them could not be read.
         self.partly_read: list[str] = []
         self.sent: list[Sent] = []
@@ -88,13 +84,11 @@ class LabelledMail:
     def lessons(self, *, whole: bool = False) -> Iterator[tuple[str, Lesson]]:
         """With `whole`, this ends with an error if any mail could not be read, or there is none."""
         found = False
-        for identity, report, lesson, failures in map_in_batches(
+        for identity, lesson, failures in map_in_batches(
             _lessons, self._with_statements(), lambda each: len(each[1].raw)
         ):
             found = True
             self.partly_read += failures
-            if report:
-                self.unwrapped[report] = identity
             yield identity, lesson
         if whole and (self.failures or not found):
             causes = [f"{each.source}: {each.reason}" for each in self.failures[:5]]
@@ -158,25 +152,13 @@ class LabelledMail:
                 yield filed(label, origin, owners[origin]), mail
 
 
-def learn(
-    mail: LabelledMail, store: Store, settings: Settings, *, rebuild: bool
-) -> Counter[Outcome]:
-    """Train on the mail, and remember whom the messages in its Sent folders went to."""
-    outcomes = Trainer(store, settings.training).train(
-        mail.lessons(whole=rebuild), rebuild=rebuild, unwrapped=mail.unwrapped
-    )
-    if settings.senders.correspondents:
-        remember(store, mail.sent)
-    return outcomes
-
-
-def _lessons(batch: list[tuple[Statement, Mail]]) -> list[tuple[str, str, Lesson, list[str]]]:
+def _lessons(batch: list[tuple[Statement, Mail]]) -> list[tuple[str, Lesson, list[str]]]:
     lessons = []
     for said, mail in batch:
         read = digest(mail.raw)
         lesson = make_lesson(read, said, mail.delivered_at)
         failures = [f"{mail.source}: {failure}" for failure in read.failures]
-        lessons.append((read.identity, read.wrapper_identity, lesson, failures))
+        lessons.append((read.identity, lesson, failures))
     return lessons
 
 

@@ -2,21 +2,21 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection
-from typing import TypeVar
+from copy import deepcopy
 
 from spamd.bayes.tables import Example
 from spamd.learning import originals
 from spamd.learning.correction import correction
 from spamd.learning.schedule import is_small
 from spamd.learning.training_set import TrainingSet
+from spamd.message.sketch import as_numbers
 from spamd.store import ALL, Change, Found, Store
 from spamd.store.marks import read_site, sender_rows
 from spamd.store.records import State, decode, encode, parse_state, state_rows, unpack_tokens
 from spamd.store.rulings import Site, count
 from spamd.store.sender_rules import follow_marks
 from spamd.store.statements import Dossier, Message, Statement
-
-Result = TypeVar("Result")
+from spamd.store.twins import COMMON
 
 
 def read(store: Store, identities: Collection[str] | None = ALL) -> tuple[State, TrainingSet]:
@@ -31,14 +31,21 @@ def load(store: Store, rows: Found) -> tuple[State, TrainingSet]:
 
 
 def revise(
-    store: Store, identities: Collection[str], editor: Callable[[TrainingSet], Result]
-) -> Result:
-    """Apply `editor` to the part of the set that concerns these messages."""
+    store: Store,
+    identities: Collection[str],
+    editor: Callable[[TrainingSet, str], int],
+    *,
+    only_frees: bool = False,
+) -> int:
+    """Apply `editor` to each of these messages, and add up what it returns."""
 
-    def edit(rows: Found) -> tuple[Change, Result]:
+    def edit(rows: Found) -> tuple[Change, int]:
         state, before = load(store, rows)
-        result = editor(after := before.copy())
-        return follow(store, state, before, after, urgent=True), result
+        after = before.copy()
+        total = sum(editor(after, identity) for identity in identities)
+        change = follow(store, state, before, after, urgent=True)
+        change.only_moves = only_frees
+        return change, total
 
     return store.update({"meta": ALL, "statements": identities, "messages": identities}, edit)
 
@@ -53,9 +60,8 @@ def differing(before: TrainingSet, after: TrainingSet) -> list[str]:
     ]
 
 
-def truth_change(store: Store, before: TrainingSet, after: TrainingSet) -> Change:
-    """The change of the statements and the messages, and of the users' rules about senders."""
-    keys = differing(before, after)
+def truth_change(store: Store, keys: list[str], before: TrainingSet, after: TrainingSet) -> Change:
+    """The change of these messages and their statements, and of the users' rules about senders."""
     old, new = ({k: s.dossiers[k] for k in keys if k in s.dossiers} for s in (before, after))
     copies = {k: v for k in new if (v := after.messages.get(k)) != before.messages.get(k)}
     gone = [*(before.messages.keys() | old.keys()) - after.dossiers.keys()]
@@ -78,13 +84,16 @@ def follow(
     if not (keys := differing(before, after)):
         return Change()
     old, new = ([each.dossier(key) for key in keys] for each in (before, after))
-    before.site, after.site = (read_site(store, state, old + new) for _ in range(2))
+    unread = [each for each in old + new if each.address not in before.site.senders]
+    before.site.senders |= read_site(store, state, unread).senders
+    after.site = deepcopy(before.site)
     after.site.follow(old, new)
     was, now = ({key: each.ruling(key) for key in keys} for each in (before, after))
     moved = [k for k in keys if (was[k].label, was[k].marked) != (now[k].label, now[k].marked)]
 
-    change = truth_change(store, before, after)
+    change = truth_change(store, keys, before, after)
     change.put |= {"fit": sender_rows(after.site.senders), "meta": {}}
+    change.guard = None  # The meta table guards everything here.
     # One new mark corrects the tables at once. Only a fit takes anything out of them.
     if len(taught := [key for key in moved if now[key].marked and key in after.messages]) == 1:
         (key,) = taught
@@ -95,7 +104,8 @@ def follow(
         if not (urgent or (was[key].marked and is_small(state))):
             moved.remove(key)
     if marked := {key: now[key] for key in keys if was[key].marked or now[key].marked}:
-        originals.follow(store, change, after, marked)
+        common = as_numbers(store.read({"fit": [COMMON]})["fit"].get(COMMON, b""))
+        change.put["fit"] |= originals.logged(after, marked, common, state.originals)
     counts = Counter({name: getattr(state, name) for name in count([])})
     counts.update(count(now.values()))
     counts.subtract(count(was.values()))
@@ -105,6 +115,7 @@ def follow(
         urgent_revision=state.revision + 1 if is_urgent else state.urgent_revision,
         several_users=after.site.several_users,
         user=after.site.user,
+        originals=state.originals + len(marked),
         **counts,
     )
     return change

@@ -24,6 +24,8 @@ class Lesson(NamedTuple):
 
     message: Message
     dossier: Dossier
+    # The identities of other filters' reports that the message was found inside.
+    reports: tuple[str, ...] = ()
 
 
 def make_lesson(digest: Digest, said: Statement, stored_at: float | None = None) -> Lesson:
@@ -32,6 +34,7 @@ def make_lesson(digest: Digest, said: Statement, stored_at: float | None = None)
     return Lesson(
         Message(pack_tokens(digest.tokens), TOKENISER_VERSION, delivered_at, digest.appearance),
         Dossier(digest.subject, digest.sender, author_of(digest), (said,)),
+        (digest.wrapper_identity,) if digest.wrapper_identity else (),
     )
 
 
@@ -67,14 +70,19 @@ def gather(
 ) -> tuple[dict[str, Lesson], Counter[tuple[str, Label]]]:
     """One lesson for each identity, and the number of copies with each identity and label."""
     lessons: dict[str, Lesson] = {}
-    said: defaultdict[str, list[Statement]] = defaultdict(list)
-    for identity, copy in copies:
-        said[identity] += copy.dossier.statements
-        known = lessons.get(identity, copy)
-        lessons[identity] = known._replace(message=preferred(known.message, copy.message))
-    for identity, (message, dossier) in lessons.items():
-        lessons[identity] = Lesson(message, dossier.with_live(_one_each(said[identity])))
-    return lessons, Counter((key, each.label) for key, found in said.items() for each in found)
+    seen: Counter[tuple[str, Label]] = Counter()
+    repeated: dict[str, list[Statement]] = {}
+    for key, copy in copies:
+        seen.update((key, each.label) for each in copy.dossier.statements)
+        if (known := lessons.setdefault(key, copy)) is not copy:
+            repeated.setdefault(key, [*known.dossier.statements]).extend(copy.dossier.statements)
+            reports = tuple({*known.reports, *copy.reports})
+            lessons[key] = Lesson(preferred(known.message, copy.message), known.dossier, reports)
+    for key, said in repeated.items():
+        lessons[key] = lessons[key]._replace(
+            dossier=lessons[key].dossier.with_live(_one_each(said))
+        )
+    return lessons, seen
 
 
 def _one_each(said: list[Statement]) -> Iterable[Statement]:

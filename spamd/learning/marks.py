@@ -3,31 +3,26 @@
 import time
 from collections.abc import Callable, Collection, Mapping
 from itertools import takewhile
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from spamd.base.settings import Settings
 from spamd.base.text import printable
 from spamd.bayes.score import Label
-from spamd.bayes.verdict import Verdict
-from spamd.filter import Filter
 from spamd.learning import ledger
-from spamd.learning.lessons import is_newsletter, make_lesson
-from spamd.learning.schedule import is_small, survey
+from spamd.learning.lessons import Lesson, is_newsletter, make_lesson
+from spamd.learning.schedule import is_small
 from spamd.learning.trainer import Trainer
 from spamd.learning.training_set import Choice, TrainingSet
 from spamd.message import Digest
 from spamd.store import ALL, Change, Found, Store, Wanted
 from spamd.store.marks import read_marks
 from spamd.store.pace import Step, bulk_move, earlier_steps, with_step
-from spamd.store.people import Person
 from spamd.store.recent import Recent
 from spamd.store.records import decode, encode, read_checked, read_state
 from spamd.store.rulings import Ruling, Standing, WhyWaiting
 from spamd.store.statements import Dossier, Kind, Statement, latest
-
-Result = TypeVar("Result")
 
 REASONS: dict[WhyWaiting | None, str] = {
     "bulk": "part of a bulk move",
@@ -38,8 +33,6 @@ REASONS: dict[WhyWaiting | None, str] = {
 
 class Marked(NamedTuple):
     is_repeat: bool
-    before: Verdict
-    after: Verdict
     standing: Standing
     why_waiting: WhyWaiting | None
 
@@ -60,8 +53,7 @@ class Marker:
     def __init__(self, store: Store, settings: Settings, *, fits: bool = True) -> None:
         """Without `fits`, it only asks for each fit, and the daemon's refit process runs it."""
         self._store = store
-        self._filter = Filter(store, settings.filter)
-        self._trainer = Trainer(store, settings.training)
+        self.trainer = Trainer(store, settings.training)
         self._recent = Recent(store, settings.recent)
         self._fits = fits
 
@@ -75,9 +67,8 @@ class Marker:
         verdict_id: str = "",
         operator: bool = False,
     ) -> Marked:
-        if self._fits and survey(self._store)[1]:
-            self._trainer.refit()
-        (before,) = self._filter.judge([digest])
+        if self._fits:
+            self.trainer.refit_if_lost()
         verdict_id = verdict_id or digest.stamped_id
         mark = Statement(
             "mark", label, printable(by), operator, printable(how), time.time(),
@@ -89,84 +80,70 @@ class Marker:
         wanted: Wanted = {"meta": ALL, "people": [mark.person.name]}
         was, now = self._store.update(wanted, lambda rows: self._add(mark, digest, rows))
         if self._fits and is_small(read_state(self._store)):
-            self._trainer.refit_if_due()
+            self.trainer.refit_if_due()
         own = next(filter(mark.has_author_of, reversed(now.standings)))
-        return Marked(
-            was.marked == label or own in was.standings,
-            before,
-            self._filter.judge([digest])[0],
-            now.standings[own],
-            now.why_waiting.get(own),
-        )
+        is_repeat = was.marked == label or own in was.standings
+        return Marked(is_repeat, now.standings[own], now.why_waiting.get(own))
 
     def overrule(self, labels: Mapping[str, Label], *, by: str, how: str) -> int:
         """Mark known messages as the operator, to approve marks or answer doubts."""
 
-        def mark(known: TrainingSet) -> int:
-            for identity, message in known.messages.items():
-                said = _by_operator("mark", labels[identity], by, how)
-                if known.dossier(identity).live:
-                    known.say(identity, replace(said, appearance=message.appearance))
-            return len(known.dossiers)
+        def mark(known: TrainingSet, key: str) -> bool:
+            if is_known := key in known.messages and bool(known.dossier(key).live):
+                said = _by_operator("mark", labels[key], by, how)
+                known.say(key, replace(said, appearance=known.messages[key].appearance))
+            return is_known
 
         return self._revise(labels, mark)
 
     def drop(self, marks: Collection[Entry], *, by: str, how: str) -> int:
         """These marks will never teach. Each still holds for the person who made it."""
+        chosen = {(each.identity, each.mark) for each in marks}
 
-        def refuse(known: TrainingSet) -> int:
-            found = [each for each in marks if each.mark in known.dossier(each.identity).marks]
-            for each in found:
-                said = _by_operator("drop", each.mark.label, by, how)
-                known.say(each.identity, replace(said, whose=each.mark.by))
+        def refuse(known: TrainingSet, key: str) -> int:
+            found = [mark for mark in known.dossier(key).marks if (key, mark) in chosen]
+            for mark in found:
+                known.say(key, replace(_by_operator("drop", mark.label, by, how), whose=mark.by))
             return len(found)
 
-        return self._revise({each.identity for each in marks}, refuse)
+        return self._revise({key for key, _ in chosen}, refuse)
 
     def forget(self, identities: Collection[str], by: str = "") -> int:
         """The operator's `forget`: set aside all that was said. Returns how many messages."""
 
-        def set_aside(known: TrainingSet) -> int:
-            found = {key: each.live for key, each in known.dossiers.items() if each.live}
-            for identity, live in found.items():
-                label = known.ruling(identity).label or live[-1].label
-                known.say(identity, _by_operator("forget", label, by, "forget"))
-            return len(found)
+        def set_aside(known: TrainingSet, key: str) -> bool:
+            if live := known.dossier(key).live:
+                label = known.ruling(key).label or live[-1].label
+                known.say(key, _by_operator("forget", label, by, "forget"))
+            return bool(live)
 
         return self._revise(identities, set_aside)
 
     def restore(self, identities: Collection[str]) -> int:
-        return self._revise(identities, lambda known: sum(map(known.restore, identities)))
+        return self._revise(identities, TrainingSet.restore)
 
     def withdraw(self, identities: Collection[str], by: str) -> int:
         """A user's `forget`: take back their own marks and labels. Returns how many messages."""
 
         def is_own(_: str, said: Statement) -> bool:
-            return not said.is_operator and Person.called(by).is_called(said.by)
+            return not said.is_operator and said.person.is_called(by)
 
-        return self._revise(
-            identities, lambda known: sum(known.withdraw(is_own, [k]) > 0 for k in identities)
-        )
+        return self._revise(identities, lambda known, key: known.withdraw(is_own, [key]) > 0)
 
     def undo(self, chosen: Choice, identities: Collection[str] | None = ALL) -> int:
         """Withdraw the chosen statements, and return how many. On ALL messages, this runs a fit."""
         if identities is None:
-            return self._trainer.edit(lambda known: known.withdraw(chosen))
-        return self._revise(identities, lambda known: known.withdraw(chosen))
+            return self.trainer.edit(lambda known: known.withdraw(chosen))
+        return self._revise(identities, lambda known, key: known.withdraw(chosen, [key]))
 
-    def reinstate(self, withdrawn: TrainingSet) -> None:
-        self._revise(withdrawn.dossiers, lambda known: known.merge(withdrawn))
+    def reinstate(self, withdrawn: Mapping[str, Lesson]) -> int:
+        return self._revise(withdrawn, lambda known, key: known.merge(key, withdrawn[key]))
 
-    def refit_if_due(self) -> None:
-        self._trainer.refit_if_due()
-
-    def _revise(
-        self, identities: Collection[str], editor: Callable[[TrainingSet], Result]
-    ) -> Result:
-        result = ledger.revise(self._store, identities, editor)
+    def _revise(self, keys: Collection[str], editor: Callable[[TrainingSet, str], int]) -> int:
+        total = ledger.revise(self._store, keys, editor)
         if self._fits:
-            self._trainer.refit_if_due()
-        return result
+            self.trainer.refit_if_due()
+        return total
 
     def _qualified(self, mark: Statement, digest: Digest) -> Statement:
         """A user's mark, with what it may mean about the sender."""
@@ -190,7 +167,7 @@ class Marker:
         """The change that adds a mark, and the message's ruling before and after it."""
         identity, name = digest.identity, mark.person.name
         pace = decode(rows["people"], list[Step]).get(name, [])
-        steps = [] if mark.is_operator else earlier_steps(pace, mark)
+        steps = [] if mark.is_operator else bulk_move(earlier_steps(pace, mark), mark)
         keys = [identity, digest.wrapper_identity, *(step.identity for step in steps)]
         found = self._store.read({"statements": keys, "messages": [identity]})
         state, before = ledger.load(self._store, rows | found)
@@ -206,9 +183,7 @@ class Marker:
                 replace(each, in_bulk=True) if (each.at, each.by) == step[:2] else each
                 for each in dossier.live
             )
-        lesson = make_lesson(digest, replace(mark, in_bulk=bool(run)))
-        after.unwrap(digest.wrapper_identity, identity, lesson)
-        after.learn(identity, lesson)
+        after.learn(identity, make_lesson(digest, replace(mark, in_bulk=bool(run))))
         change = ledger.follow(self._store, state, before, after)
         if not mark.is_operator:
             change.put["people"] = encode({name: with_step(pace, mark, identity)})

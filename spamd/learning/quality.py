@@ -3,11 +3,13 @@
 from bisect import bisect_left
 from typing import NamedTuple
 
+import msgspec
+
 from spamd.base.settings.schema import FilterSettings
 from spamd.bayes.intervals import Estimate, wilson
 from spamd.bayes.score import logit
-from spamd.learning.findings import HeldOut, read_held_out
 from spamd.store import Store
+from spamd.store.records import decode, read_checked
 
 CONFIDENCE = 0.95
 
@@ -16,6 +18,15 @@ _REJECT_THRESHOLDS = (0.9999, 0.999999, 0.99999999, 0.9999999999)
 HAM_FOR_REJECTING = 1000
 # Good mail that is still to come may score higher than any so far.
 _REJECT_MARGIN = 4.0
+
+
+class HeldOut(msgspec.Struct, frozen=True):
+    """Scores from tables that had not learned the message. Doubted lessons are left out."""
+
+    ham: list[float]
+    spam: list[float]
+    # The share of spam in the mail of the period that both classes cover.
+    spam_share: float
 
 
 class Errors(NamedTuple):
@@ -43,8 +54,8 @@ class Quality(NamedTuple):
 
 def read_quality(store: Store, settings: FilterSettings) -> Quality | None:
     """None if the last fit had too little mail to tell."""
-    scores = read_held_out(store)
-    if not (scores.ham and scores.spam):
+    scores = decode(read_checked(store, {"fit": ["held out"]})["fit"], HeldOut).get("held out")
+    if not (scores and scores.ham and scores.spam):
         return None
     tag, reject = _errors(scores, settings.threshold), settings.reject_threshold
     safe = [
@@ -68,10 +79,5 @@ def read_quality(store: Store, settings: FilterSettings) -> Quality | None:
 def _errors(scores: HeldOut, threshold: float) -> Errors:
     lost = len(scores.ham) - bisect_left(scores.ham, logit(threshold))
     missed = bisect_left(scores.spam, logit(threshold))
-    return Errors(
-        threshold,
-        lost,
-        missed,
-        wilson(lost, len(scores.ham), CONFIDENCE),
-        wilson(missed, len(scores.spam), CONFIDENCE),
-    )
+    shares = wilson(lost, len(scores.ham), CONFIDENCE), wilson(missed, len(scores.spam), CONFIDENCE)
+    return Errors(threshold, lost, missed, *shares)

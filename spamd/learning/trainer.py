@@ -1,26 +1,20 @@
 """Change the whole training set in a store, and fit its tables."""
 
-import secrets
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Literal, TypeVar
 
 from spamd.base.settings.schema import TrainingSettings
-from spamd.bayes.score import FORMULA, Method
-from spamd.learning import fitting, ledger, originals
+from spamd.bayes.score import Method
+from spamd.learning import fitting, ledger
 from spamd.learning.lessons import Lesson, gather
 from spamd.learning.schedule import fit_is_due, survey
-from spamd.learning.training_set import TrainingSet
-from spamd.message import TOKENISER_VERSION
-from spamd.store import ALL, Change, Found, Rows, Store, StoreError, Wanted
-from spamd.store.addresses import canonical
+from spamd.learning.training_set import TrainingSet, is_filed
+from spamd.store import ALL, Change, Found, Store, StoreError, Wanted
 from spamd.store.interface import Guard
-from spamd.store.marks import sender_rows
-from spamd.store.records import State, decode, encode_tables, read_state, state_rows
-from spamd.store.rule_names import via
-from spamd.store.rulings import Site, by_folders, count
+from spamd.store.records import State, decode, read_state
+from spamd.store.rulings import Site, by_folders
 from spamd.store.statements import Dossier
 from spamd.store.upgrade import upgrade
 
@@ -36,22 +30,15 @@ class Trainer:
         self._settings = settings
 
     def train(
-        self,
-        copies: Mapping[str, Lesson] | Iterable[tuple[str, Lesson]],
-        *,
-        rebuild: bool = False,
-        unwrapped: Mapping[str, str] | None = None,
+        self, copies: Mapping[str, Lesson] | Iterable[tuple[str, Lesson]], *, rebuild: bool = False
     ) -> Counter[Outcome]:
         """Add what folders teach. There may be several copies of a message, one for each user.
 
-        `rebuild` first removes what `train` taught before. `unwrapped` maps the identity of each
-        report among the mail to that of the message inside it.
+        `rebuild` first removes what `train` taught before.
         """
         lessons, seen = gather(copies.items() if isinstance(copies, Mapping) else copies)
 
         def add(known: TrainingSet) -> Counter[Outcome]:
-            for report, original in (unwrapped or {}).items():
-                known.unwrap(report, original, lessons[original])
             if rebuild:
                 known.withdraw(lambda _, each: each.kind in ("folder", "named"))
             before = {identity: known.ruling(identity).label for identity in lessons}
@@ -78,6 +65,10 @@ class Trainer:
         if self._is_behind():
             self.edit(lambda known: None)
 
+    def refit_if_lost(self) -> None:
+        if survey(self.store)[1]:
+            self.refit()
+
     def refit_if_due(self) -> None:
         if fit_is_due(self.store):
             self.refit()
@@ -100,22 +91,17 @@ class Trainer:
             is_same = (chosen, after.site.several_users) == (state.method, state.several_users)
             if is_same and not (keys or self._is_behind()):
                 return Change(), (result, state, None)
-            tables, meta = _fitted_rows(after, chosen, state.revision)
+            fit = fitting.fit(after, chosen, state.revision)
+            change = ledger.truth_change(self.store, keys, before, after)
             # Marks on other messages are left unguarded, so that a stream of them starves nobody.
-            changed = [each.dossier(key) for key in keys for each in (before, after)]
-            senders = {canonical(dossier.address) for dossier in changed if dossier.marks}
-            senders |= {via(m.forwarder) for each in changed for m in each.marks if m.forwarder}
-            guard = Guard.of(
-                {"meta": ["fitted_at", "fitted_revision"], "statements": keys, "tastes": senders},
-                rows | self.store.read({"tastes": senders}),
-            )
-            change = ledger.truth_change(self.store, before, after)
-            change.replace, change.put["meta"], change.guard = tables, meta, guard
+            part: Wanted = {"meta": ["fitted_at", "fitted_revision"], "statements": keys}
+            change.guard = Guard.of(part, rows, also=change.guard)
+            change.replace, change.put = fit.replace, change.put | fit.put
             return change, (result, state, after)
 
         result, state, fitted = self.store.update(wanted, decide)
-        if fitted:
-            self._catch_up(state, fitted)
+        if fitted and read_state(self.store).revision != state.revision:
+            self._catch_up(fitted)
         return result
 
     def _is_behind(self) -> bool:
@@ -132,18 +118,8 @@ class Trainer:
             return
         _, known = ledger.read(self.store)
         self._trim(within := known.copy())
-        gone = [k for k, v in known.dossiers.items() if k not in within.dossiers and not v.marks]
-        gone = [key for key in gone if key in known.messages]
-
-        def delete(rows: Found) -> tuple[Change, None]:
-            state, now = ledger.load(self.store, rows)
-            keys = [key for key, each in now.dossiers.items() if each == known.dossiers[key]]
-            left = {k: getattr(state, k) - n for k, n in count(map(now.ruling, keys)).items()}
-            meta = state_rows(revision=state.revision + 1, **left)
-            return Change(delete={"statements": keys, "messages": keys}, put={"meta": meta}), None
-
-        if gone:
-            self.store.update({"meta": ALL, "statements": gone}, delete)
+        gone = {k for k in known.messages.keys() - within.dossiers if not known.dossier(k).marks}
+        ledger.revise(self.store, gone, lambda now, k: now.withdraw(is_filed, [k]), only_frees=True)
 
     def _refuse_if_lost(self, state: State, before: TrainingSet, after: TrainingSet) -> None:
         # While a fit is due, the counts may be out of date.
@@ -156,7 +132,7 @@ class Trainer:
                 " restore a backup with spamd import, or train on your mailboxes again"
             )
 
-    def _catch_up(self, state: State, fitted: TrainingSet) -> None:
+    def _catch_up(self, fitted: TrainingSet) -> None:
         """Marks made during the fit corrected the old tables, and must correct these too."""
 
         def again(key: str, rows: Found) -> tuple[Change, None]:
@@ -164,36 +140,7 @@ class Trainer:
             was = TrainingSet({key: fitted.dossier(key)}, now.messages, now.site)
             return ledger.follow(self.store, state, was, now), None
 
-        if read_state(self.store).revision != state.revision:
-            now = decode(self.store.read({"statements": ALL})["statements"], Dossier)
-            for key in {key for key, _ in now.items() ^ fitted.dossiers.items()}:
-                wanted: Wanted = {"meta": ALL, "statements": [key], "messages": [key]}
-                self.store.update(wanted, partial(again, key))
-
-
-def _fitted_rows(known: TrainingSet, method: Method, revision: int) -> tuple[Found, Rows]:
-    """The tables that a fit replaces, and its rows of the meta table."""
-    rulings = known.rulings()
-    tables, findings = fitting.fit(known, rulings, method)
-    counts, learned = count(rulings.values()), fitting.learned(known, rulings)
-    rows = encode_tables(tables)
-    rows["fit"] = findings.rows() | sender_rows(known.site.senders)
-    rows["fit"] |= originals.fitted_rows(known, rulings, findings.doubts)
-    return rows, state_rows(
-        **counts,
-        method=method,
-        several_users=known.site.several_users,
-        user=known.site.user,
-        generation=secrets.token_hex(8),
-        fitted_revision=revision,
-        fitted_at=time.time(),
-        fitted_method=method,
-        fitted_formula=FORMULA,
-        fitted_ham=counts["ham"],
-        fitted_spam=counts["spam"],
-        good_length=len(tables.good),
-        bad_length=len(tables.bad),
-        marks_since_fit=0,
-        older_tokeniser=sum(known.messages[k].tokeniser < TOKENISER_VERSION for k in learned),
-        doubted=len(findings.doubts),
-    )
+        now = decode(self.store.read({"statements": ALL})["statements"], Dossier)
+        for key in {key for key, _ in now.items() ^ fitted.dossiers.items()}:
+            wanted: Wanted = {"meta": ALL, "statements": [key], "messages": [key]}
+            self.store.update(wanted, partial(again, key))

@@ -4,7 +4,6 @@ import heapq
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from copy import deepcopy
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -21,6 +20,10 @@ _MARKS_PER_PERSON = 3
 Choice = Callable[[str, Statement], bool]
 
 
+def is_filed(_: str, said: Statement) -> bool:
+    return said.kind in FILED
+
+
 @dataclass
 class TrainingSet:
     """The whole set, or the part of it that concerns some messages."""
@@ -30,10 +33,13 @@ class TrainingSet:
     site: Site
 
     def copy(self) -> "TrainingSet":
-        return TrainingSet(dict(self.dossiers), dict(self.messages), deepcopy(self.site))
+        return TrainingSet(dict(self.dossiers), dict(self.messages), self.site)
 
     def dossier(self, identity: str) -> Dossier:
         return self.dossiers.get(identity, Dossier())
+
+    def lessons(self) -> dict[str, Lesson]:
+        return {k: Lesson(v, self.dossier(k)) for k, v in self.messages.items()}
 
     def ruling(self, identity: str) -> Ruling:
         return decide(self.dossier(identity), self.site)
@@ -43,6 +49,8 @@ class TrainingSet:
 
     def learn(self, identity: str, lesson: Lesson) -> None:
         """Add a lesson's statements, and keep the better copy of its message."""
+        for report in lesson.reports:
+            self._unwrap(report, identity, lesson)
         known, said = self.dossier(identity), lesson.dossier.live
         dossier = replace(lesson.dossier, statements=known.statements)
         self.dossiers[identity] = known if known.address else dossier
@@ -62,12 +70,12 @@ class TrainingSet:
             live.append(statement)
         self._put(identity, live)
 
-    def merge(self, other: "TrainingSet") -> None:
-        """Add another set's statements, each in its place in time."""
-        for identity, dossier in other.dossiers.items():
-            if dossier.live and identity in other.messages:
-                self.learn(identity, Lesson(other.messages[identity], dossier))
-                self._put(identity, sorted(self.dossier(identity).live, key=lambda s: s.at))
+    def merge(self, identity: str, lesson: Lesson) -> int:
+        """Add statements that were made earlier, each in its place in time. Returns how many."""
+        if said := lesson.dossier.live:
+            self.learn(identity, lesson)
+            self._put(identity, sorted(self.dossier(identity).live, key=lambda each: each.at))
+        return len(said)
 
     def withdraw(self, chosen: Choice, identities: Iterable[str] | None = None) -> int:
         count = 0
@@ -87,14 +95,6 @@ class TrainingSet:
         self.dossiers[identity] = replace(dossier, statements=left)
         return True
 
-    def unwrap(self, report: str, original: str, lesson: Lesson) -> None:
-        """Move what was said about another filter's report to the message inside it."""
-        if said := self.dossier(report).live:
-            message, dossier = lesson
-            moved = dossier.with_live(replace(s, appearance=message.appearance) for s in said)
-            self.merge(TrainingSet({original: moved}, {original: message}, self.site))
-            self._put(report, [])
-
     def trim(self, max_per_class: int, max_marks: int) -> None:
         dated: defaultdict[object, list[tuple[float, str]]] = defaultdict(list)
         by_person: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
@@ -106,7 +106,7 @@ class TrainingSet:
                 by_person[marks[0].person.name].append((-marks[-1].at, identity))
             forgotten += [(each.at, identity) for each in dossier.forgotten[-1:]]
         old = [k for d in dated.values() for _, k in heapq.nsmallest(len(d) - max_per_class, d)]
-        self.withdraw(lambda _, each: each.kind in FILED, [*old, *unreadable])
+        self.withdraw(is_filed, [*old, *unreadable])
         # The person with most marks loses their oldest, so nobody can crowd the others out.
         piles = list(map(sorted, by_person.values()))
         old = [max(piles, key=len).pop()[1] for _ in range(sum(map(len, piles)) - max_marks)]
@@ -116,6 +116,13 @@ class TrainingSet:
                 live = self.dossiers[identity].live
                 self.dossiers[identity] = replace(self.dossiers[identity], statements=())
                 self._put(identity, live)
+
+    def _unwrap(self, report: str, original: str, lesson: Lesson) -> None:
+        """Move what was said about another filter's report to the message inside it."""
+        if said := self.dossier(report).live:
+            moved = (replace(each, appearance=lesson.message.appearance) for each in said)
+            self.merge(original, Lesson(lesson.message, lesson.dossier.with_live(moved)))
+            self._put(report, [])
 
     def _file(self, identity: str, new: list[Statement]) -> None:
         """A folder's label replaces the one that the same person's folders gave before."""

@@ -174,9 +174,7 @@ def _holding(store: Store, sightings: list[Sighting], wanted: list[str]) -> Iter
 
 def _parties(seen: Sighting) -> Parties:
     authors = [each.address for each in mailboxes(seen.author.encode()) if each.address]
-    # Records of earlier releases show a proof only by these signs.
-    signs = {_name(sign) for sign in seen.evidence.signs}
-    is_proved = bool(seen.evidence.proved or signs & {"allowed", "correspondent"})
+    is_proved = bool(seen.evidence.proved)
     return Parties(authors, seen.sender, parse_ip(seen.client), seen.recipients, is_proved)
 
 

@@ -45,11 +45,11 @@ class Guard(NamedTuple):
     found: Found
 
     @staticmethod
-    def of(part: Mapping[Table, Collection[str]], found: Found) -> "Guard":
-        """Guard only some of the rows that were read."""
-        return Guard(
-            part, {t: {k: found[t][k] for k in keys if k in found[t]} for t, keys in part.items()}
-        )
+    def of(part: Wanted, found: Found, also: "Guard | None" = None) -> "Guard":
+        """Guard only some of the rows that were read, and `also` those of other tables."""
+        wanted, rows = also or Guard({}, {})
+        own = {t: {k: found[t][k] for k in keys or () if k in found[t]} for t, keys in part.items()}
+        return Guard({**wanted, **part}, rows | own)
 
 
 @dataclass(slots=True)

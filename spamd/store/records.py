@@ -13,6 +13,8 @@ from spamd.message.limits import both_ends
 from spamd.store.interface import ALL, Rows, Store, StoreError, Table
 
 FORMAT = 3
+# A store that 0.3.0 upgraded has no edition, and `upgrade` has one more step for it.
+_EDITION = 1
 # This holds about 7,000 ordinary words. A usual message takes 1,500 bytes.
 MAX_PACKED_BYTES = 50_000
 
@@ -61,6 +63,8 @@ class State(msgspec.Struct, frozen=True):
     fitted_formula: int = 0
     older_tokeniser: int = 0
     doubted: int = 0
+    # The number of entries that the log of the twins' originals has had since the fit began it.
+    originals: int = 0
 
     @property
     def has_older_formula(self) -> bool:
@@ -125,7 +129,8 @@ def describe_loss(lost: Collection[Table]) -> str:
 
 
 def state_rows(**values: object) -> Rows:
-    return {key: str(value).encode() for key, value in {"format": FORMAT, **values}.items()}
+    values = {"format": FORMAT, "edition": _EDITION, **values}
+    return {key: str(value).encode() for key, value in values.items()}
 
 
 def pack_tokens(tokens: Tokens) -> bytes:

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from spamd.base.errors import SpamdError
 from spamd.bayes.score import Label
 from spamd.store.addresses import canonical
-from spamd.store.interface import ALL, Change, Found, Rows, Store, Table
+from spamd.store.interface import ALL, Change, Found, Guard, Rows, Store, Table
 from spamd.store.people import Person
 from spamd.store.records import decode, encode, parse_state, read_checked
 from spamd.store.rule_names import (
@@ -201,12 +201,13 @@ def follow_marks(
 ) -> None:
     """Extend a change of dossiers, so that the tastes stay in step with the marks.
 
-    The change must be guarded by the training set's revision, which then guards the tastes too.
+    It gets a guard on the tastes that were read. The training set's revision guards them as well.
     """
     old, new = _opinions(before), _opinions(after)
     if not (senders := {sender for sender, _, _ in old ^ new}):
         return
-    tastes = decode(store.read({"tastes": senders})["tastes"], _Taste)
+    change.guard = Guard({"tastes": senders}, store.read({"tastes": senders}))
+    tastes = decode(change.guard.found["tastes"], _Taste)
     for sender, identity, mark in old - new:
         tastes.get(sender, {}).get(_marker(mark), {}).pop(identity, None)
     for sender, identity, mark in new - old:

@@ -12,6 +12,7 @@ from itertools import chain
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 from zstandard import ZstdError
 
 from spamd.bayes.score import Label
@@ -89,16 +90,34 @@ def upgrade(store: Store) -> bool:
                 return Change(), True
             # The new revision stops a write that an older spamd has already begun.
             meta = state_rows(upgrading=True, revision=int(rows["meta"].get("revision", 0)) + 1)
-            return Change(put={"meta": meta}, only_moves=True), True
-        return Change(), False
+            return Change(put={"meta": meta, "recent": _with_proofs(store)}, only_moves=True), True
+        if "edition" in rows["meta"] or not rows["meta"]:
+            return Change(), False
+        put: Found = {"meta": state_rows(), "recent": _with_proofs(store)}
+        return Change(put=put, only_moves=True), False
 
-    if not store.update({"meta": ["format", "upgrading", "revision"]}, begin):
+    if not store.update({"meta": ["format", "edition", "upgrading", "revision"]}, begin):
         return False
     identities = sorted({key for table in RETIRED for key in store.keys(table)})
     for start in range(0, len(identities), _BATCH):
         for row in store.update(dict.fromkeys(RETIRED, identities[start : start + _BATCH]), _move):
             logging.getLogger(__name__).warning("the upgrade left out a damaged record: %s", row)
     return store.update({"meta": ALL}, partial(_finish, store))
+
+
+def _with_proofs(store: Store) -> Rows:
+    """Format 2 showed that an author was proved only by the signs that need a proof."""
+    # This is imported late, because every command imports this module.
+    from spamd.store.recent import Sighting
+
+    mended = {}
+    for key, row in store.read({"recent": ALL})["recent"].items():
+        with suppress(msgspec.DecodeError, UnicodeError):
+            seen = msgspec.msgpack.decode(row, type=Sighting)
+            signs = {sign.token for sign in seen.evidence.signs}
+            if seen.evidence.proved is None and signs & {"sign:allowed", "sign:correspondent"}:
+                mended[key] = replace(seen, evidence=replace(seen.evidence, proved=True))
+    return encode(mended)
 
 
 def _readable(rows: Rows, kind: type[_Record]) -> dict[str, _Record]:

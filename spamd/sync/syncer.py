@@ -54,7 +54,6 @@ class Syncer:
         self._tagged_goes_to_junk = tagged_goes_to_junk
         # Several users may each have a copy of one message, and every copy is a vote.
         self._lessons: list[tuple[str, Lesson]] = []
-        self._unwrapped: dict[str, str] = {}
         # For each account, the row that is stored now, and the row to store once its lessons are
         # learned.
         self._waiting: dict[str, tuple[bytes, bytes]] = {}
@@ -103,10 +102,10 @@ class Syncer:
 
     def learn_labels(self) -> None:
         """One fit for all accounts. If it fails, the next pass finds the same labels again."""
-        lessons, unwrapped, waiting = self._lessons, self._unwrapped, self._waiting
-        self._lessons, self._unwrapped, self._waiting = [], {}, {}
+        lessons, waiting = self._lessons, self._waiting
+        self._lessons, self._waiting = [], {}
         if lessons:
-            self._trainer.train(lessons, unwrapped=unwrapped)
+            self._trainer.train(lessons)
         for name, (earlier, row) in waiting.items():
             memory.save(self._store, name, row, over=earlier)
 
@@ -153,8 +152,6 @@ class Syncer:
             found, read = wanted[fingerprint], digest(mail.raw)
             said = filed(found.label, found.copy.place.name, user, "synced")
             self._lessons.append((read.identity, make_lesson(read, said, mail.delivered_at)))
-            if read.wrapper_identity:
-                self._unwrapped[read.wrapper_identity] = read.identity
             report.labels[found.label] += 1
             tracks[fingerprint] = plan.tracks[fingerprint]
 

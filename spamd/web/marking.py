@@ -49,7 +49,7 @@ class Marking:
         gone = self._withdraw([identity], lambda _, s: s.kind == "mark" and str(s.at) == at, by)
 
         def reinstate() -> str:
-            self._change([identity], partial(self._marker.reinstate, gone))
+            self._change([identity], partial(self._marker.reinstate, gone.lessons()))
             log_event("reinstate", identity=identity, by=by, how="web")
             return self.caveat()
 
@@ -117,5 +117,5 @@ class Marking:
             # The daemon runs any fit that is too long to wait for, or that fails here.
             with suppress(StoreError):
                 if is_small(read_state(self._store)):
-                    self._marker.refit_if_due()
+                    self._marker.trainer.refit_if_due()
             return before, after

@@ -7,12 +7,12 @@ import pytest
 from spamd.base.settings import Settings
 from spamd.base.settings.schema import FilterSettings
 from spamd.learning.advice import findings
-from spamd.learning.findings import Findings, HeldOut
-from spamd.learning.quality import read_quality
+from spamd.learning.quality import HeldOut, read_quality
 from spamd.message import Tokens
 from spamd.store import Change
 from spamd.store.memory import MemoryStore
 from spamd.store.recent import Recent, Sighting, new_id
+from spamd.store.records import encode
 from tests.support.learning import lessons, trainer
 
 SPAM = [0.0] * 10 + [12.0] * 40 + [30.0] * 50
@@ -21,8 +21,8 @@ SPAM = [0.0] * 10 + [12.0] * 40 + [30.0] * 50
 def with_scores(ham):
     store = MemoryStore()
     trainer(store).train(lessons("ham", 20) | lessons("spam", 20))
-    found = Findings({}, HeldOut(ham, SPAM, spam_share=0.5))
-    store.write(Change(replace={"fit": found.rows()}))
+    found = encode({"held out": HeldOut(ham, SPAM, spam_share=0.5)})
+    store.write(Change(replace={"fit": found}))
     return store
 
 

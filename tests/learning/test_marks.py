@@ -32,10 +32,10 @@ def mark(marker, message, label, by="sales"):
 def test_one_mark_settles_that_message_and_moves_similar_mail(marker, verdict):
     similar = LOOKS_GOOD._replace(identity="another")
     before = verdict(similar)
-    result = mark(marker, LOOKS_GOOD, "spam")
-    assert (result.before.label, result.after.label) == ("ham", "spam")
-    assert verdict(LOOKS_GOOD) == result.after
-    assert verdict(similar).score == result.after.score > before.score
+    mark(marker, LOOKS_GOOD, "spam")
+    after = verdict(LOOKS_GOOD)
+    assert (before.label, after.label, after.note) == ("ham", "spam", "marked")
+    assert verdict(similar).score == after.score > before.score
 
 
 def test_marking_twice_is_harmless(marker, store):
@@ -195,7 +195,8 @@ def test_a_reports_mark_survives_another_writer_while_it_moves(marker, store):
     interruptions = [lambda: mark(marker, TAUGHT_AS_HAM, "ham", "support")]
 
     def unwrap(known):
-        known.unwrap("report", TAUGHT_AS_HAM.identity, lessons("ham", 1)[TAUGHT_AS_HAM.identity])
+        ((identity, lesson),) = lessons("ham", 1).items()
+        known.learn(identity, lesson._replace(reports=("report",)))
         while interruptions:
             interruptions.pop()()
 

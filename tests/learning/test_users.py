@@ -63,6 +63,13 @@ def verdicts(store, messages, *recipients):
     return spam_filter.judge(messages, recipients=[recipients] * len(messages))
 
 
+def judged_move(marker, user, label, message):
+    """The verdict before the mark, the mark's result and the verdict after it."""
+    (before,) = verdicts(marker.trainer.store, [message])
+    (result,) = move(marker, user, label, [message])
+    return before, result, *verdicts(marker.trainer.store, [message])
+
+
 def labels(store, messages, *recipients):
     return {verdict.label for verdict in verdicts(store, messages, *recipients)}
 
@@ -77,9 +84,10 @@ def test_a_drag_out_of_junk_changes_nothing_for_the_others(marker, store):
 
 
 def test_a_few_corrections_teach_at_once(marker, store):
-    for result in move(marker, ANN, "ham", NEW_SPAM[:10]):
-        assert (result.standing, result.after.label) == ("holds", "ham")
-        assert result.after.score < result.before.score
+    for message in NEW_SPAM[:10]:
+        before, result, after = judged_move(marker, ANN, "ham", message)
+        assert (result.standing, after.label) == ("holds", "ham")
+        assert after.score < before.score
 
 
 def test_a_junked_colleague_is_still_ham_for_the_others(marker, store):
@@ -108,8 +116,8 @@ def test_a_second_user_releases_marks_against_a_sender(marker, store):
 
 def test_a_second_user_releases_one_message_of_a_bulk_move(marker, store):
     move(marker, ANN, "ham", NEW_SPAM[:15])
-    (result,) = move(marker, BOB, "ham", NEW_SPAM[:1])
-    assert result.after.score < 0 < result.before.score
+    before, _, after = judged_move(marker, BOB, "ham", NEW_SPAM[0])
+    assert after.score < 0 < before.score
     assert (read_state(store).waiting, labels(store, NEW_SPAM[:1], CAT)) == (14, {"ham"})
 
 
@@ -126,9 +134,9 @@ def test_the_operator_approves_or_drops(marker, store):
 
 def test_a_site_with_one_user_gets_every_correction_at_once(store):
     marker = teach(store, [ANN])
-    results = move(marker, "ann", "ham", NEW_SPAM[:15])
-    results += move(marker, ANN, "spam", [from_colleague(0)])
-    assert {(result.standing, result.after.note) for result in results} == {("holds", "marked")}
+    results = [judged_move(marker, "ann", "ham", each) for each in NEW_SPAM[:15]]
+    results.append(judged_move(marker, ANN, "spam", from_colleague(0)))
+    assert {(result.standing, after.note) for _, result, after in results} == {("holds", "marked")}
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -303,7 +311,8 @@ def test_a_few_wrong_spam_marks_cost_the_others_no_ham_before_the_next_fit(train
     ham = [digest(path.read_bytes()) for path in sorted((CORPUS / "ham").iterdir())]
     for user in (BOB, CAT):
         move(marker, user, "spam", NEW_SPAM[:1])
-    taught = [each for each in move(marker, ANN, "spam", ham[::4]) if not each.why_waiting]
+    results = [judged_move(marker, ANN, "spam", each) for each in ham[::4]]
+    taught = [after for _, result, after in results if not result.why_waiting]
     assert len(taught) >= 8
-    assert all(each.after.score > 4.6 for each in taught)
+    assert all(each.score > 4.6 for each in taught)
     assert {verdict.label for verdict in verdicts(store, ham) if not verdict.note} == {"ham"}

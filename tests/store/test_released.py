@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from msgspec import msgpack
@@ -18,7 +19,7 @@ from spamd.filter import Filter
 from spamd.learning.marks import Marker
 from spamd.store import ALL, TABLES, Change, StoreError, open_store, upgrade
 from spamd.store.interface import RETIRED
-from spamd.store.recent import Recent
+from spamd.store.recent import Recent, Sighting
 from tests.support.learning import killed_at_each_write, made_up_digest
 from tests.support.mail import SPAM, made_up
 from tests.support.processes import eventually
@@ -172,6 +173,26 @@ def test_its_recent_records_read_and_their_marks_hold(release, tmp_path):
     assert [verdict.note == "marked" and verdict.label for verdict in judged] == [
         seen["note"] == "marked" and seen["verdict"] for seen in recent
     ]
+
+
+@pytest.mark.parametrize("is_upgraded", [False, True], ids=["format 2", "upgraded by 0.3.0"])
+def test_a_record_whose_signs_needed_a_proof_says_that_it_had_one(
+    store, store_url, tmp_path, is_upgraded
+):
+    Release(2, tmp_path).put(store_url)
+    if is_upgraded:
+        upgrade.upgrade(store)
+    old = msgpack.decode(min(store.read({"recent": ALL})["recent"].values()))[:15]
+    names = ["allowed", "correspondent", "reply"]
+    rows = {n: msgpack.encode([*old, [[[f"sign:{n}", 0.1, "", False]], False]]) for n in names}
+    store.write(Change({"recent": rows | {"damaged": b"?"}}, delete={"meta": ["edition"]}))
+    upgrade.upgrade(store)
+    after = everything(store)
+    found = [msgpack.decode(after["recent"][name], type=Sighting) for name in names]
+    assert [seen.evidence.proved for seen in found] == [True, True, None]
+    with patch.object(store, "read", wraps=store.read) as read:
+        upgrade.upgrade(store)
+    assert (read.call_count, everything(store)) == (1, after)
 
 
 def test_its_backup_merges_into_a_store_that_has_learned(release, cli):

@@ -1,6 +1,7 @@
 """One mark tags a spam's changed copies, and leaves alone the good mail that resembles it."""
 
 import random
+from string import ascii_lowercase
 from unittest.mock import patch
 
 import msgspec
@@ -11,11 +12,14 @@ from hypothesis import strategies as st
 from spamd.base.settings import Settings
 from spamd.bayes.signs import as_evidence
 from spamd.filter import Filter
+from spamd.learning import backup
+from spamd.learning.lessons import make_lesson
 from spamd.learning.marks import Marker
 from spamd.message import digest
 from spamd.message.sketch import Sketch, sketch
-from spamd.store import twins
-from spamd.store.records import pack_tokens, unpack_tokens
+from spamd.store import Change, twins
+from spamd.store.records import SCORING_TABLES, encode, pack_tokens, read_state, unpack_tokens
+from spamd.store.statements import Statement
 from tests.support.learning import in_folder, made_up_digest, trainer
 from tests.support.mail import message
 
@@ -221,22 +225,90 @@ def test_attaching_a_spam_makes_no_twin(site):
     assert not site.is_twin(message(body, headers="Content-Type: multipart/mixed; boundary=b\n"))
 
 
+def test_a_spam_that_repeats_one_phrase_has_twins_but_the_phrase_alone_is_none(site):
+    phrase = "Genuine watches and handbags at half the shop price, delivered overnight. "
+    site.mark(mail(phrase * 8, "spammer@remit.test"))
+    assert site.is_twin(mail(f"{NOTE}\n{phrase * 6}"))
+    assert not site.is_twin(mail(f"{NOTE}\n{phrase * 2}"))
+
+
 def test_only_the_newest_marks_are_kept(site):
-    with patch.object(twins, "MAX_ORIGINALS", 1):
+    with patch.object(twins, "MAX_ORIGINALS", 2):
         site.mark(SCAM)
+        site.mark(mail(NOTE, "spammer@remit.test"))
+        assert site.is_twin(TWIN)
         site.mark(mail(FOOTER, "spammer@remit.test"))
-        assert site.is_twin(mail(FOOTER))
-        assert not site.is_twin(TWIN)
+        for running_or_new in site.filter, Filter(site.store, Settings().filter):
+            site.filter = running_or_new
+            assert [site.is_twin(x) for x in (TWIN, mail(NOTE), mail(FOOTER))] == [
+                False,
+                True,
+                True,
+            ]
 
 
-def test_a_mark_does_not_rewrite_the_other_originals(site):
+def test_a_worker_follows_a_backup_that_is_put_back(site):
+    saved = backup.take(site.store)
     site.mark(SCAM)
-    other = mail(FOOTER, "spammer@remit.test")
-    with patch.object(site.store, "write", wraps=site.store.write) as write:
-        site.mark(other)
-    written = [twins.read_originals(call.args[0].put["fit"]) for call in write.call_args_list]
-    assert [list(each) for each in written] == [[digest(other).identity]]
     assert site.is_twin(TWIN)
+    backup.replace(site.store, saved)
+    site.mark(mail(FOOTER, "spammer@remit.test"))
+    assert (site.is_twin(TWIN), site.is_twin(mail(FOOTER))) == (False, True)
+
+
+def test_the_originals_that_0_3_0_stored_have_twins_before_any_fit(site):
+    read = digest(SCAM)
+    pieces = list(read.tokens.sketch.pieces)[:48]
+    stored = ["spam", read.tokens.sketch.body[: 4 * 48], sorted(pieces)[:12], ["remit.test"], 1.0]
+    rows = encode({f"originals {number}": {} for number in range(64)})
+    rows |= encode({"originals 1": {read.identity: stored}})
+    site.store.write(Change(delete={"meta": ["originals"]}, put={"fit": rows}))
+    site.filter = Filter(site.store, Settings().filter)
+    site.mark(mail(FOOTER, "spammer@remit.test"))
+    assert (site.is_twin(TWIN), site.is_twin(mail(FOOTER))) == (True, True)
+
+
+def test_a_mark_costs_its_maker_and_each_worker_the_same_with_5000_marks_as_with_none(store):
+    chance = random.Random(0)
+
+    def spam(number):
+        words = ["".join(chance.choices(ascii_lowercase, k=6)) for _ in range(80)]
+        return mail(" ".join(words), f"sender{number}@remit.test")
+
+    def fill(known):
+        for number in range(5000):
+            said = Statement("mark", "spam", f"user{number % 200}", at=number)
+            known.learn(str(number), make_lesson(copies[number % len(copies)], said))
+
+    def bytes_moved(work):
+        moved, read, write = [], store.read, store.write
+
+        def counted(tables):
+            # The tokens' rows depend on the message and the tables, and not on the marks.
+            moved.extend(rows for name, rows in tables.items() if name not in SCORING_TABLES)
+            return tables
+
+        with (
+            patch.object(store, "read", lambda wanted: counted(read(wanted))),
+            patch.object(store, "write", lambda change: counted(change.put) and write(change)),
+        ):
+            work()
+        return sum(len(row) for rows in moved for row in rows.values())
+
+    def costs(number):
+        raw, site.marker = spam(number), Marker(store, Settings(), fits=False)
+        site.is_twin(TWIN)
+        marking = bytes_moved(lambda: site.mark(raw, by=f"new{number}"))
+        following = bytes_moved(lambda: site.is_twin(TWIN))
+        assert site.is_twin(raw.replace(b"A note", b"Another"))
+        return marking, following
+
+    site, copies = Site(store), [digest(spam(number)) for number in range(50)]
+    with_none = costs(5000)
+    trainer(store).edit(fill)
+    assert read_state(store).marks >= 5000
+    for many, none in zip(costs(5001), with_none, strict=True):
+        assert many < 1.1 * none
 
 
 def test_tokens_that_were_stored_with_no_sketch_still_open():
