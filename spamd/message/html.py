@@ -5,92 +5,81 @@ spammer, so it does not matter who can see them.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
-
 from spamd.message import markup
-from spamd.message.limits import MAX_NODES, MAX_SPLIT_WORDS, MAX_TEXT
+from spamd.message.limits import MAX_SPLIT_WORDS, MAX_TEXT
 from spamd.message.reading import Reading
 from spamd.message.words import MAX_WORD
 
-# A style sheet can stand in a comment, and hold a comment in turn.
-_MAX_ASIDE_DEPTH = 3
-_START_REVERSED, _END_REVERSED = "\u202e", "\u202c"
+# These end a word and a line, as the breaks of markup.py do.
+_BLOCKS = frozenset(
+    """address article aside blockquote button center dd details dialog dir div dl dt fieldset
+    figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup legend li listing main marquee
+    menu nav ol option pre section summary text ul""".split()
+)
+# These hold no text of their own.
+_EMPTY = frozenset("area base body col embed head html input link meta source wbr".split())
+_BREAK, _START_REVERSED, _END_REVERSED = "\x1c", "\u202e", "\u202c"
 _SPACE = re.compile(r"\s")
 
-# Where an element's text starts and ends in the text of the page.
+# Where an element's text starts and ends.
 _Span = tuple[int, int]
 
 
 def read(document: str, reading: Reading) -> None:
-    page, documents = _Page(reading), [document]
-    for _ in range(_MAX_ASIDE_DEPTH):
-        asides: list[str] = []
-        for piece in markup.pieces(documents, asides, page.has_room):
-            page.add(piece)
-        if not (documents := asides):
-            break
-    text = "".join(page.text).replace(markup.BREAK, "\n")
-    # What is nested more deeply still is taken as it stands.
-    rest = "\n".join(["", *documents])
-    lines = (" ".join(line.split()) for line in reading.within(text + rest, MAX_TEXT).split("\n"))
-    reading.texts.append("\n".join(filter(None, lines)))
-    inside = [span for span in page.inline if _is_inside_a_word(text, *span)]
+    text, inline = _walk(document, reading)
+    lines = map(str.split, reading.within(text, MAX_TEXT).split(_BREAK))
+    reading.texts.append("\n".join(map(" ".join, filter(None, lines))))
+    inside = [span for span in inline if span[0] < span[1] and _is_inside_a_word(text, *span)]
     if len(inside) > MAX_SPLIT_WORDS:
         reading.unread.add("tags")
     reading.other_spellings += _without_elements(text, sorted(set(inside[:MAX_SPLIT_WORDS])))
 
 
-class _Page:
-    def __init__(self, reading: Reading) -> None:
-        self.text: list[str] = []
-        self.inline: list[_Span] = []
-        self._reading, self._length = reading, 0
-
-    def has_room(self) -> bool:
-        if self._reading.nodes >= MAX_NODES:
-            self._reading.unread.add("tags")
-        return self._reading.nodes < MAX_NODES
-
-    def add(self, piece: str) -> None:
-        """Walk the piece's tree. Most of a page's cost is here, so the loop calls no helper."""
-        source = f"<body>{piece}".encode(errors="replace")
-        tree = LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS)
-        text, length, nodes = self.text, self._length + 1, piece.count(markup.BREAK)
-        text.append("\n")
-        node = tree.body and tree.body.first_child
-        # For each open element: the node after it, where its text starts, and what ends it.
-        opened: list[tuple[LexborNode | None, int, str, bool]] = []
-        keeps_lines = False
-        while node is not None or opened:
-            nodes += 1
-            if node is None:
-                node, start, more, keeps_lines = opened.pop()
-                if more != "\n" and start < length:
-                    self.inline.append((start, length))
-            elif (tag := node.tag) == "-text":
-                more, node = node.text_content or "", node.next
-                more = more if keeps_lines else more.replace("\n", " ")
-            elif tag == "link":
-                self._reading.links += filter(None, node.attributes.values())
-                more, node = "", node.next
-                if node and node.tag == "a" and self._reading.links:
-                    self._reading.link_texts.append((node.text(), self._reading.links[-1]))
-            else:
-                if tag in markup.BLOCKS:
-                    more = end = "\n"
-                elif node.is_element_node and "dir" in node.attributes:
-                    more, end = _START_REVERSED, _END_REVERSED
-                else:
-                    more, end = " " if tag == "img" else "", ""
-                opened.append((node.next, length, end, keeps_lines))
-                node, keeps_lines = node.first_child, keeps_lines or tag == "pre"
-            text.append(more)
-            length += len(more)
-        self._length = length
-        self._reading.nodes += nodes
+def _walk(document: str, reading: Reading) -> tuple[str, list[_Span]]:
+    """The text and its inline elements. Most of a page's cost is here, so the loop is flat."""
+    pieces, at, inline = [], 0, []
+    # Where the open elements start and what ends their text, by the end tag that they wait for.
+    opened: dict[str, list[tuple[int, str]]] = defaultdict(list)
+    # Where the inline elements start that no end tag has ended, their own or an outer one's.
+    unended: list[int] = []
+    in_pre, anchors = opened["/pre"], []
+    for breaks, name, rest, text in markup.tokens(document, reading):
+        if name is None:
+            mark = "" if breaks is None else _BREAK
+        elif (name := name.lower())[0] == "/":
+            start, mark = opened[name].pop() if opened.get(name) else (at, "")
+            if mark != _BREAK and start not in unended[-1:]:
+                # A browser carries an element on past the end of an outer one.
+                inline.append((start, at))
+            while unended and unended[-1] >= start:
+                inline.append((unended.pop(), at))
+            if name == "/a":
+                anchors.append((at, ""))
+        else:
+            mark, lower = "", rest.lower()
+            if "href" in lower or "src" in lower or "action" in lower:
+                reading.links += (links := markup.links(rest))
+                anchors += [(at, link) for link in links if name == "a"]
+            if name in _BLOCKS:
+                opened["/" + name].append((at, mark := _BREAK))
+            elif name == "img":
+                inline.append((at, at + len(mark := " ")))
+            elif name not in _EMPTY:
+                if "rtl" in lower and (name == "bdo" or "bidi-override" in lower):
+                    mark = _START_REVERSED
+                opened["/" + name].append((at, mark and _END_REVERSED))
+                unended.append(at)
+        pieces.append(text := mark + (text.replace("\n", _BREAK) if in_pre else text))
+        at += len(text)
+    text = "".join(pieces)
+    for (start, link), (end, _) in pairwise([*anchors, (at, "")]):
+        if link:
+            reading.link_texts.append((text[start:end], link))
+    return text, inline + [(start, at) for start in unended]
 
 
 def _is_inside_a_word(text: str, start: int, end: int) -> bool:

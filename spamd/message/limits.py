@@ -5,8 +5,8 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 MAX_DECODED_BYTES = 25_000_000
-# The steps of a walk through the trees of all the HTML: two for an element, and one for a text.
-MAX_NODES = 200_000
+MAX_TAGS = 100_000
+MAX_ENTITIES = 200_000
 MAX_SPLIT_WORDS = 5000
 MAX_TEXT = 500_000
 MAX_SUBJECT = 20_000

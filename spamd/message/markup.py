@@ -1,96 +1,97 @@
-"""Cut HTML into pieces that lexbor can parse cheaply.
+"""Cut HTML into tags and text, as the tokeniser of the HTML Standard (13.2.5) does.
 
-lexbor takes quadratic time on deep nesting and on many attributes, and it cannot be interrupted.
-So a piece has few tags, and a tag keeps only its links. The patterns follow the tokeniser of the
-HTML Standard (13.2.5), so that no quoting can pass text off as markup.
+So no quoting can pass text off as markup. A parser that builds a tree would need this pass too, to
+guard it: it takes quadratic time on deep nesting or many attributes, and cannot be interrupted.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import lru_cache
+from html import unescape
+from typing import Any
 
-# These end a word and a line.
-BLOCKS = frozenset(
-    """address article aside blockquote button center dd details dialog dir div dl dt fieldset
-    figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li listing main marquee
-    menu nav ol option p pre section summary text ul""".split()
-)
-# A piece may lack the start of its table. So this white space stands for a run of a table's tags.
-BREAK = "\x1c"
-# These would change how all that follows them is parsed.
-_AS_SPAN = frozenset("frameset math plaintext select svg template".split())
-_PIECE_TAGS = 250
+from spamd.message.limits import MAX_ENTITIES, MAX_TAGS
+from spamd.message.reading import Reading
+
+# A style sheet can stand in a comment, and hold a comment in turn.
+_MAX_ASIDE_DEPTH = 3
+
+
+def _one_of(names: str) -> str:
+    """In either case. A choice is made much sooner if its first letter is spelled out."""
+    choices = [f"[{name[0]}{name[0].upper()}](?i:{name[1:]})" for name in names.split()]
+    return f"(?:{'|'.join(choices)})"
+
 
 _SPACE = r"\t\n\f\r "
 _NAME_ENDS = rf"(?=[{_SPACE}/>])"
-_EQUALS = rf"[{_SPACE}]*+=[{_SPACE}]*+"
-_VALUE = rf"""(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+)"""
-_ATTRIBUTE = rf"[{_SPACE}/]*+[^{_SPACE}/>][^{_SPACE}/>=]*+(?:{_EQUALS}{_VALUE})?"
-_ATTRIBUTES = rf"(?:{_ATTRIBUTE}|(?!))*+[{_SPACE}/]*+"
-_BREAK_TAG = rf"/?(?i:t[dhr]|table|br|tbody|caption){_NAME_ENDS}{_ATTRIBUTES}>?"
+_VALUE = rf"""[{_SPACE}]*+(?:"[^"]*+"?|'[^']*+'?|[^{_SPACE}>]*+)"""
+_ATTRIBUTE = rf"""[^>][^{_SPACE}/>=]*+(?:="[^"]*+"|[{_SPACE}]*+={_VALUE}|)"""
+_REST_OF_TAG = rf"(?:>|(?:[{_SPACE}/]*+{_ATTRIBUTE}|(?!))*+[{_SPACE}/]*+>?)"
+# Most tags are these. They only end a line, so a run of them is one match.
+_BREAK = rf"/?{_one_of('t[dhr] table tbody p br hr caption')}{_NAME_ENDS}{_REST_OF_TAG}[{_SPACE}]*+"
+_RAW = _one_of("script style title textarea xmp iframe noembed noframes")
 _MARKUP = re.compile(
-    rf"<(?:(?P<breaks>{_BREAK_TAG}(?:[{_SPACE}]*+<{_BREAK_TAG}|(?!))*+)"
-    rf"|(?P<raw>(?i:script|style|title|textarea|xmp|iframe|noembed|noframes)){_NAME_ENDS}"
-    rf"(?P<raw_attributes>{_ATTRIBUTES})>?"
-    rf"(?P<inside>(?:[^<]++|<(?!/(?i:(?P=raw)){_NAME_ENDS})|(?!))*+)"
-    rf"|(?P<end>/?)(?P<name>[a-zA-Z][^{_SPACE}/>]*+)(?P<attributes>{_ATTRIBUTES})>?"
+    rf"<(?:{_BREAK}(?:<{_BREAK}|(?!))*+(?P<breaks>)"
+    rf"|(?P<name>(?P<raw>{_RAW}){_NAME_ENDS}|/?[a-zA-Z][^{_SPACE}/>]*+)(?P<rest>{_REST_OF_TAG})"
+    rf"(?(raw)(?P<inside>(?:[^<]++|<(?!/(?i:(?P=raw)){_NAME_ENDS})|(?!))*+))"
     r"|!--(?:-?>|(?:\[if[^\]>]*+\]>)?(?P<comment>(?:[^-]++|-(?!-!?>)|(?!))*+)(?:--!?>)?)"
     r"|!\[CDATA\[(?P<data>[^>]*+)>?|[!?/][^>]*+>?)",
     re.ASCII,
 )
-_TO_LINK = rf"[{_SPACE}/]*+(?i:href|src|action|xlink:href){_EQUALS}"
+_STRIDE = _MARKUP.groups + 1
+_TO_LINK = rf"{_one_of('href src action xlink:href')}[{_SPACE}]*+="
 # Each match runs on to the next link or to the end, so that none starts inside a value.
 _NEXT_LINK = re.compile(
-    rf"(?:(?!{_TO_LINK}){_ATTRIBUTE}|(?!))*+(?:{_TO_LINK}({_VALUE})|[{_SPACE}/]*+)", re.ASCII
+    rf"(?:[{_SPACE}/]*+(?!{_TO_LINK}){_ATTRIBUTE}|(?!))*+[{_SPACE}/]*+"
+    rf"""(?:{_TO_LINK}[{_SPACE}]*+(?:"([^"]*+)"?|'([^']*+)'?|([^{_SPACE}>]*+))|>?)""",
+    re.ASCII,
 )
+# A number's leading zeros are left out, as there may be any number of them.
+_ENTITY = re.compile(r"&(#[xX]?|)(?:(?<!&)0*|)(\w{1,32}+;?)", re.ASCII)
+# In a link, &copy=1 is a parameter, and it makes no difference whether &amp; is decoded.
+_ENTITY_IN_LINK = re.compile(r"&(?!amp;)(?=#|\w{1,32}+;)" + _ENTITY.pattern[1:], re.ASCII)
 
 
-def pieces(documents: list[str], asides: list[str], has_room: Callable[[], bool]) -> Iterator[str]:
-    """What stands apart from the flow of the text is added to `asides`, to be read afterwards.
+def tokens(document: str, reading: Reading) -> Iterator[tuple[str | None, str | None, str, str]]:
+    """For each piece of markup: "" if it is breaks, a tag's name and rest, and the text after it.
 
-    Once there is no room for more tags, the rest of the text comes without them.
+    What stands apart from the flow of the text comes last. Some client shows even the markup in a
+    comment or a script, as Outlook does.
     """
-    piece: list[str] = []
-    is_full = not has_room()
-    for document in documents:
-        done = 0
-        for markup in _MARKUP.finditer(document):
-            if is_full:
-                break
-            breaks, raw, raw_attributes, inside, end, name, attributes, comment, data = (
-                markup.groups("")
-            )
-            piece.append(document[done : markup.start()])
-            done, name = markup.end(), name.lower()
-            # A cut ends a word, so it waits a while for a tag that ends one anyway.
-            if len(piece) > 2 * _PIECE_TAGS and (
-                breaks or name in BLOCKS or len(piece) > 4 * _PIECE_TAGS
-            ):
-                yield "".join(piece)
-                piece, is_full = [], not has_room()
-            if breaks:
-                piece.append(BREAK)
-            elif name:
-                piece.append(_tag(end, name, attributes))
-            else:
-                piece.append(_links(raw_attributes) + "<!>" if raw_attributes else "<!>")
-                # Some client shows the markup in a comment or a script, as Outlook does.
-                is_code = comment or raw.lower() in ("script", "style")
-                if (aside := inside or comment or data) and (not is_code or "<" in aside):
-                    asides.append(aside)
-        piece.append(_MARKUP.sub(" ", document[done:]) + BREAK)
-    yield "".join(piece)
+    parts: list[Any] = []
+    documents = [document.replace("\0", "\u200b")]
+    for _ in range(_MAX_ASIDE_DEPTH):
+        done = len(parts)
+        for each in documents:
+            room = MAX_TAGS - reading.tags - len(parts) // _STRIDE
+            parts += _MARKUP.split("<br>" + each, max(room, 1))[1:]
+            # Once there is no room for more tags, the rest of the text comes without them.
+            parts[-1] = _MARKUP.sub(" ", parts[-1])
+        asides = zip(*[parts[done + group :: _STRIDE] for group in (2, 4, 5, 6)], strict=True)
+        documents = [
+            aside
+            for raw, inside, comment, data in asides
+            if (aside := inside or comment or data)
+            and ("<" in aside or not (comment or (raw and raw.lower() in ("script", "style"))))
+        ]
+    # What is nested more deeply still is taken as it stands.
+    parts[-1] = " ".join([parts[-1], *documents])
+    pieces = _ENTITY.split("\0".join(parts[7::_STRIDE]), MAX_ENTITIES)
+    pieces[1::3] = map(_character, pieces[1::3], pieces[2::3])
+    del pieces[2::3]
+    reading.tags += len(parts) // _STRIDE
+    if reading.tags >= MAX_TAGS or len(pieces) > 2 * MAX_ENTITIES:
+        reading.unread.add("tags")
+    texts = "".join(pieces).split("\0")
+    return zip(parts[::_STRIDE], parts[1::_STRIDE], parts[3::_STRIDE], texts, strict=True)
 
 
-def _tag(end: str, name: str, attributes: str) -> str:
-    """The tag, after a `link` element for each of its links. `dir` says that it is reversed."""
-    name = "span" if name in _AS_SPAN else name
-    if end or not attributes:
-        return f"<{end}{name}>"
-    lower = attributes.lower()
-    is_reversed = "rtl" in lower and (name == "bdo" or "bidi-override" in lower)
-    has_links = "href" in lower or "src" in lower or "action" in lower
-    return f"{_links(attributes) if has_links else ''}<{name}{' dir' * is_reversed}>"
+def links(rest_of_tag: str) -> list[str]:
+    written = filter(None, map("".join, _NEXT_LINK.findall(rest_of_tag)))
+    return [_ENTITY_IN_LINK.sub(lambda m: _character(m[1], m[2]), link) for link in written]
 
 
-def _links(attributes: str) -> str:
-    return "".join([f"<link href={to}>" for to in _NEXT_LINK.findall(attributes) if to])
+@lru_cache(maxsize=1024)
+def _character(number_sign: str, name: str) -> str:
+    return unescape(f"&{number_sign}{name}")

@@ -19,7 +19,7 @@ UNREAD = {
     "files": "An attachment holds more pages, files or pixels than spamd reads.",
     "links": "The message has more links than spamd reads.",
     "parts": "The message has more parts, or deeper ones, than spamd opens.",
-    "tags": "The message has so many HTML tags that some were passed over.",
+    "tags": "The message has so many HTML tags or entities that some were passed over.",
     "text": "The text is longer than spamd reads, so its middle was left out.",
     "words": "The message has more different words than spamd keeps.",
 }
@@ -57,7 +57,7 @@ class Reading:
     # Keys of UNREAD.
     unread: set[str] = field(default_factory=set)
     failures: list[str] = field(default_factory=list)
-    nodes: int = 0
+    tags: int = 0
     _overruns: int = 0
 
     @contextmanager

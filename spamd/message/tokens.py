@@ -26,7 +26,7 @@ from spamd.message.sketch import Sketch, sketch
 from spamd.message.words import cut, normalise, words
 
 # Raise this when the same message would get other tokens. Stored tokens stay in use.
-TOKENISER_VERSION = 4
+TOKENISER_VERSION = 5
 
 
 class Tokens(msgspec.Struct, frozen=True, array_like=True, gc=False):

@@ -28,6 +28,7 @@ def words(html):
         ("lo<!-- x -->tt</div>e<wbr>r<svg></svg>y", "lottery"),
         ("<b>One</b> <a href=a>two</a>, <i>three</i>", "one two three"),
         ("a <<!---->b c> d", "a b c d"),
+        ("&#" + "0" * 5000 + "106;ack\0pot &am<!---->p; &#" + "9" * 32 + ";", "jackpot amp"),
         ("<div>" * 2000 + "deep", "deep"),
         ("<td>one</td><td>two</td>" * 2000, "one two"),
     ],
@@ -83,6 +84,9 @@ def test_text_that_some_client_shows_is_read(html):
         "marz<span><div>a block</div></span>ipan",
         "marz<img width=0>ipan",
         "<b>marz<i>q<u>x</u></i>ipan</b>",
+        "<b>marz<span>qx</b>ipan",
+        "<b>marz<i>q</b>x</i>ipan",
+        "<table><tr><td>marzipan<span>qx</td></table>",
         "ma<i>q</i>rz<b>x</b>ip<u>z</u>an",
         "".join(f"<span class=a>{c}</span><span class=b>q</span>" for c in "marzipan"),
     ],
@@ -104,6 +108,7 @@ def test_the_other_spelling_adds_to_no_count_and_is_not_shown():
     [
         "<a title=' href=//decoy.example' HREF = '//go.example.net'>a</a>",
         "<a href=http&#58;//go.example.net>a</a>",
+        "<a href='http&colon;//go&period;example.net/?a&amp;b'>a</a>",
         "<form action='//go.example.net'>",
         "<!--[if mso]><v:roundrect href='//go.example.net'>a</v:roundrect><![endif]-->",
         "<iframe src='//go.example.net'></iframe>",
@@ -134,7 +139,7 @@ SCRAPS = [
 @given(
     st.lists(st.sampled_from(SCRAPS), max_size=12), st.lists(st.sampled_from(SCRAPS), max_size=5)
 )
-def test_text_that_lexbor_finds_in_the_whole_page_is_found_in_its_pieces(before, after):
+def test_text_that_lexbor_finds_in_the_whole_page_is_read(before, after):
     html = "".join(["<body>", *before, " marzipan ", *after])
     tree = LexborHTMLParser(html)
     tree.strip_tags(["style", "script", "title", "xmp"])

@@ -108,6 +108,10 @@ def test_reaching_a_limit_gives_a_clue(limit):
     assert {"jackpot", f"unread:{limit}"} <= found
 
 
+def test_a_flood_of_entities_gives_a_clue():
+    assert {"jackpot", "unread:tags"} <= tokens(page("&zwnj;" * 300_000))
+
+
 def test_added_links_push_out_no_other_clue():
     raw = b"X-Mailer: Bulk\n" + multipart("mixed", BEYOND["clues"](), attached("a.exe", b"a"))
     assert {"x-mailer:bulk", "file:exe"} <= tokens(raw)
