@@ -36,27 +36,27 @@ def read(document: str, reading: Reading) -> None:
     inside = [span for span in inline if span[0] < span[1] and _is_inside_a_word(text, *span)]
     if len(inside) > MAX_SPLIT_WORDS:
         reading.unread.add("tags")
-    reading.other_spellings += _without_elements(text, sorted(set(inside[:MAX_SPLIT_WORDS])))
+    reading.other_spellings += _without_elements(text, sorted(inside)[:MAX_SPLIT_WORDS])
 
 
-def _walk(document: str, reading: Reading) -> tuple[str, list[_Span]]:
+def _walk(document: str, reading: Reading) -> tuple[str, set[_Span]]:
     """The text and its inline elements. Most of a page's cost is here, so the loop is flat."""
-    pieces, at, inline = [], 0, []
-    # Where the open elements start and what ends their text, by the end tag that they wait for.
-    opened: dict[str, list[tuple[int, str]]] = defaultdict(list)
-    # Where the inline elements start that no end tag has ended, their own or an outer one's.
+    pieces, at, inline = [], 0, set[_Span]()
+    # Where the open inline elements start. An outer element's end tag ends them too, and as
+    # browsers may carry them on past that, their own end tag still counts.
     unended: list[int] = []
+    # By the end tag that it waits for: an element's start, its depth, and what ends its text.
+    opened: dict[str, list[tuple[int, int, str]]] = defaultdict(list)
     in_pre, anchors = opened["/pre"], []
     for breaks, name, rest, text in markup.tokens(document, reading):
         if name is None:
             mark = "" if breaks is None else _BREAK
         elif (name := name.lower())[0] == "/":
-            start, mark = opened[name].pop() if opened.get(name) else (at, "")
-            if mark != _BREAK and start not in unended[-1:]:
-                # A browser carries an element on past the end of an outer one.
-                inline.append((start, at))
-            while unended and unended[-1] >= start:
-                inline.append((unended.pop(), at))
+            start, depth, mark = opened[name].pop() if opened.get(name) else (at, len(unended), "")
+            if mark != _BREAK:
+                inline.add((start, at))
+            while len(unended) > depth:
+                inline.add((unended.pop(), at))
             if name == "/a":
                 anchors.append((at, ""))
         else:
@@ -65,13 +65,13 @@ def _walk(document: str, reading: Reading) -> tuple[str, list[_Span]]:
                 reading.links += (links := markup.links(rest))
                 anchors += [(at, link) for link in links if name == "a"]
             if name in _BLOCKS:
-                opened["/" + name].append((at, mark := _BREAK))
+                opened["/" + name].append((at, len(unended), mark := _BREAK))
             elif name == "img":
-                inline.append((at, at + len(mark := " ")))
+                inline.add((at, at + len(mark := " ")))
             elif name not in _EMPTY:
                 if "rtl" in lower and (name == "bdo" or "bidi-override" in lower):
                     mark = _START_REVERSED
-                opened["/" + name].append((at, mark and _END_REVERSED))
+                opened["/" + name].append((at, len(unended), mark and _END_REVERSED))
                 unended.append(at)
         pieces.append(text := mark + (text.replace("\n", _BREAK) if in_pre else text))
         at += len(text)
@@ -79,7 +79,7 @@ def _walk(document: str, reading: Reading) -> tuple[str, list[_Span]]:
     for (start, link), (end, _) in pairwise([*anchors, (at, "")]):
         if link:
             reading.link_texts.append((text[start:end], link))
-    return text, inline + [(start, at) for start in unended]
+    return text, inline | {(start, at) for start in unended}
 
 
 def _is_inside_a_word(text: str, start: int, end: int) -> bool:
@@ -92,21 +92,24 @@ def _without_elements(text: str, spans: list[_Span]) -> Iterator[str]:
 
     Any one of them may be hidden, or all, or every second one.
     """
-    words: list[list[_Span]] = []
+    # The elements side by side in each word, by where the last of them ends.
+    words: dict[int, list[_Span]] = {}
     for start, end in spans:
         yield _without(text, [(start, end)])
-        last_end = words[-1][-1][1] if words else 0
-        if not words or start - last_end > MAX_WORD or _SPACE.search(text, last_end, start):
-            words.append([(start, end)])
-        elif start >= last_end:
-            words[-1].append((start, end))
-    for word in words:
+        places = range(start, start - len(_word_before(text, start)) - 1, -1)
+        word = next((words.pop(at) for at in places if at in words), [])
+        word.append((start, end))
+        words[end] = max(words.get(end, []), word, key=len)
+    for word in words.values():
         if len(word) > 1:
             yield from (_without(text, hidden) for hidden in (word, word[::2], word[1::2]))
 
 
 def _without(text: str, hidden: list[_Span]) -> str:
-    first, last = hidden[0][0], hidden[-1][1]
-    before = _SPACE.split(text[max(first - MAX_WORD - 1, 0) : first])[-1]
+    before, last = _word_before(text, hidden[0][0]), hidden[-1][1]
     after = _SPACE.split(text[last : last + MAX_WORD + 1])[0]
     return "".join([before, *[text[a:b] for (_, a), (b, _) in pairwise(hidden)], after])
+
+
+def _word_before(text: str, at: int) -> str:
+    return _SPACE.split(text[max(at - MAX_WORD - 1, 0) : at])[-1]

@@ -18,7 +18,7 @@ _MAX_ASIDE_DEPTH = 3
 
 
 def _one_of(names: str) -> str:
-    """In either case. A choice is made much sooner if its first letter is spelled out."""
+    """A pattern for these names in any case. It fails sooner with first letters spelled out."""
     choices = [f"[{name[0]}{name[0].upper()}](?i:{name[1:]})" for name in names.split()]
     return f"(?:{'|'.join(choices)})"
 
@@ -59,6 +59,7 @@ def tokens(document: str, reading: Reading) -> Iterator[tuple[str | None, str | 
     What stands apart from the flow of the text comes last. Some client shows even the markup in a
     comment or a script, as Outlook does.
     """
+    # For each match, its groups and then the text after it. Later, NUL keeps those texts apart.
     parts: list[Any] = []
     documents = [document.replace("\0", "\u200b")]
     for _ in range(_MAX_ASIDE_DEPTH):
@@ -68,7 +69,7 @@ def tokens(document: str, reading: Reading) -> Iterator[tuple[str | None, str | 
             parts += _MARKUP.split("<br>" + each, max(room, 1))[1:]
             # Once there is no room for more tags, the rest of the text comes without them.
             parts[-1] = _MARKUP.sub(" ", parts[-1])
-        asides = zip(*[parts[done + group :: _STRIDE] for group in (2, 4, 5, 6)], strict=True)
+        asides = zip(*_columns(parts[done:], "raw", "inside", "comment", "data"), strict=True)
         documents = [
             aside
             for raw, inside, comment, data in asides
@@ -77,14 +78,18 @@ def tokens(document: str, reading: Reading) -> Iterator[tuple[str | None, str | 
         ]
     # What is nested more deeply still is taken as it stands.
     parts[-1] = " ".join([parts[-1], *documents])
-    pieces = _ENTITY.split("\0".join(parts[7::_STRIDE]), MAX_ENTITIES)
+    pieces = _ENTITY.split("\0".join(parts[_STRIDE - 1 :: _STRIDE]), MAX_ENTITIES)
     pieces[1::3] = map(_character, pieces[1::3], pieces[2::3])
     del pieces[2::3]
     reading.tags += len(parts) // _STRIDE
     if reading.tags >= MAX_TAGS or len(pieces) > 2 * MAX_ENTITIES:
         reading.unread.add("tags")
     texts = "".join(pieces).split("\0")
-    return zip(parts[::_STRIDE], parts[1::_STRIDE], parts[3::_STRIDE], texts, strict=True)
+    return zip(*_columns(parts, "breaks", "name", "rest"), texts, strict=True)
+
+
+def _columns(parts: list[Any], *groups: str) -> list[list[Any]]:
+    return [parts[_MARKUP.groupindex[group] - 1 :: _STRIDE] for group in groups]
 
 
 def links(rest_of_tag: str) -> list[str]:
