@@ -29,8 +29,10 @@ class TimeLimit:
             signal.setitimer(self._timer, 0)
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
-        # A library that is stopped while it loads may never load again.
-        files = (each.f_code.co_filename for each, _ in traceback.walk_stack(frame))
-        if self._timed_thread and not any("importlib" in file for file in files):
+        # A library that is stopped while it loads may never load again, and an __exit__ that is
+        # stopped may leave a timer running. The timer repeats, so the limit still holds.
+        calls = (each.f_code for each, _ in traceback.walk_stack(frame))
+        must_end = any("importlib" in c.co_filename or c.co_name == "__exit__" for c in calls)
+        if self._timed_thread and not must_end:
             self.stop()
             raise self._error

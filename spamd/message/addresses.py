@@ -83,16 +83,20 @@ def _read(value: bytes, masked: bytes) -> Iterator[Mailbox]:
         before = value[start : first.start()].strip(b" <,;")
         name = _name(before or value[first.end(2) : end].strip(b" .>()"))
         for match in _ADDRESS.finditer(masked, first.start(), end):
-            local = _QUOTING.sub(rb"\1", value[slice(*match.span(1))]).decode(errors="replace")
+            local = _unquoted(value[slice(*match.span(1))]).decode(errors="replace")
             domain = b"".join(match[2].split()).decode(errors="replace")
             yield Mailbox(name, f"{_quoted(local, _NOT_IN_ADDRESS)}@{domain}".lower())
         start = end
 
 
 def _name(raw: bytes) -> str:
-    text = as_text(_QUOTING.sub(rb"\1", raw[:_MAX_DECODED_BYTES]))
+    text = as_text(_unquoted(raw[:_MAX_DECODED_BYTES]))
     # UTF-7 can spell lone surrogates, which cannot be stored.
     return " ".join(text.encode(errors="replace").decode().split())
+
+
+def _unquoted(raw: bytes) -> bytes:
+    return b"".join(filter(None, _QUOTING.split(raw)))
 
 
 def _quoted(text: str, specials: frozenset[str]) -> str:

@@ -25,13 +25,11 @@ _LOOK_ALIKE = re.compile(f"[{_LOOK_ALIKES}](?:[a-z]|(?<=[a-z].))")
 
 
 def link_clues(links: list[Link], hosts: list[str]) -> list[str]:
-    paths = " ".join([path for _, path in links[:_MAX_PATHS]])
+    paths = " ".join(dict.fromkeys([path for _, path in links[:_MAX_PATHS]]))
+    endings = ["address" if host[-1:].isdigit() else host.rpartition(".")[2] for host in hosts]
     return [
         *[f"link:{name}" for host in hosts for name in with_parent(host)],
-        *[
-            f"link:.{'address' if host[-1:].isdigit() else host.rpartition('.')[2]}"
-            for host in hosts
-        ],
+        *[f"link:.{ending}" for ending in endings],
         *[f"path:{word}" for word in dict.fromkeys(_PATH_WORD.findall(paths))],
         f"links:{_magnitude(len(links))}",
     ]

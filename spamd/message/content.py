@@ -26,8 +26,7 @@ _SOFT_BREAK = re.compile(r" \r?\n>*+ ?")
 
 def read_content(parts: list[Part], in_header: list[str], reading: Reading) -> None:
     """`in_header` is text among the header fields that a client would show too."""
-    walk = Walk()
-    reading.formats, reading.attachments = walk.formats, walk.attachments
+    walk = Walk(reading)
     left = _read([(part, 0) for part in parts], walk, reading, MAX_DECODED_BYTES)
     shown, count = sum(map(len, reading.texts)), len(reading.texts)
     if walk.unshown and shown < _ALMOST_NOTHING and not reading.links:

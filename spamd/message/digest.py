@@ -1,16 +1,17 @@
 """All that the filter needs to know about one message."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
 from spamd.message import delivery, headers, mime
 from spamd.message.content import read_content
+from spamd.message.encodings import to_text
 from spamd.message.facts import GTUBE, Facts
-from spamd.message.header_text import text_in_header
-from spamd.message.headers import Buffer, Field
-from spamd.message.identity import SHOWN_FIELDS, appearance, identity
+from spamd.message.headers import Buffer
+from spamd.message.identity import appearance, identity
 from spamd.message.limits import MAX_SUBJECT
 from spamd.message.reading import Reading
 from spamd.message.tokens import Tokens, tokenise
@@ -21,7 +22,10 @@ SCAN_BYTES = 1_000_000
 
 _PIECE_BYTES = 2**18
 _MAX_WRAPPERS = 3
-_BARE_CR = re.compile(rb"\r(?!\n)")
+_MAIL_FIELDS = frozenset(
+    """from to cc subject date message-id received return-path delivered-to mime-version
+    content-type content-transfer-encoding""".split()
+)
 _BEFORE_HEADERS = re.compile(rb"(?:\xef\xbb\xbf)?(?:\r?\n|(?!))*+(?:From .*+\n)?")
 
 
@@ -67,35 +71,28 @@ def digest(
             break
         read = _Message(original, on_wire)
     with reading.step("the subject"):
-        sender = Facts(read.header, fields=read.whole).shown_author
+        sender = Facts(read.header).shown_author
         subject = delivery.without_spam_tag(headers.as_text(read.values.get("subject", b"")))
         subject = reading.within(subject, MAX_SUBJECT)
     if header_only:
         reading.fail("the process that read the body ended or took too long")
     else:
         read.read_body(reading)
-    tokens, link_hosts = tokenise(read.fields, subject, reading)
+    tokens, hosts = tokenise(read.fields, subject, reading)
     has_gtube = any(GTUBE in text for text in reading.texts) or (
         "failure" in reading.unread and GTUBE.encode() in read.body
     )
-    stamped = {} if on_wire else read.values
+    stamped = b"" if on_wire else read.values.get("x-spam-id", b"")
     return Digest(
         identity=read.identity(),
         tokens=tokens,
         subject=_excerpt(subject),
         sender=_excerpt(sender),
         received=read.received or outer.received,
-        appearance=appearance(read.header, read.shown, headers.stray_lines(read.broken), read.body),
+        appearance=appearance(read.header, headers.stray_lines(read.broken), read.body),
         wrapper_identity="" if read is outer else outer.identity(),
-        facts=Facts(
-            read.header,
-            reading.attachments,
-            link_hosts,
-            has_gtube,
-            read.whole,
-            [subject, *reading.texts],
-        ),
-        stamped_id=stamped.get("x-spam-id", b"")[:100].decode(errors="replace").strip(),
+        facts=Facts(read.header, reading.attachments, hosts, has_gtube, [subject, *reading.texts]),
+        stamped_id=stamped[:100].decode(errors="replace").strip(),
         failures=tuple(reading.failures),
     )
 
@@ -115,32 +112,24 @@ class _Message:
         first, well_formed, end, body_start = _locate(start)
         # The body is cut at SCAN_BYTES here. The readings have all of it.
         self.header, self.body = start[first:end], start[body_start:]
-        # The header from its first stray line on.
-        self.broken = start[well_formed:end]
+        # The header before its first stray line, and from there on.
+        self._well_formed, self.broken = start[first:well_formed], start[well_formed:end]
         if well_formed == first and not on_wire:
             # Delivered mail starts with a field, so a program that saved it wrote these lines.
             self.broken = self.broken[headers.next_stray_line(self.broken) :]
-
         fields = headers.parse(self.header)
-        self.whole = fields if headers.is_whole(self.header, fields) else []
-        self.shown = headers.pick_fields(self.header, self.whole, SHOWN_FIELDS)
         self.received = next((value for name, value in fields if name == "received"), b"")
-        self.fields: list[Field] = fields if on_wire else delivery.before_delivery(fields)
+        self.fields = fields if on_wire else delivery.before_delivery(fields)
         self.values = headers.first_values(self.fields)
-        self._start, self._body_start = start, body_start
-        self._well_formed = start[first:well_formed]
 
     @cached_property
     def readings(self) -> list[mime.Part]:
-        data: Buffer = self._start
-        body_start = self._body_start
-        if len(self._whole) > SCAN_BYTES:
-            data, body_start = self._whole, _locate(self._whole)[3]
-        described = headers.pick_fields(self.header, self.whole, mime.CONTENT_FIELDS)
-        readings = mime.readings_of(described, data, (body_start, len(data)))
+        is_cut = len(self._whole) > SCAN_BYTES
+        data, start = (self._whole, _locate(self._whole)[3]) if is_cut else (self.body, 0)
+        readings = mime.readings(self.header, data, (start, len(data)))
         if self.broken.strip():
             # Postfix ends the header at a stray line, so the fields after it may not be obeyed.
-            as_cut = mime.readings(self._well_formed, data, (body_start, len(data)))
+            as_cut = mime.readings(self._well_formed, data, (start, len(data)))
             readings += [part for part in as_cut if part not in readings]
         return readings
 
@@ -148,8 +137,21 @@ class _Message:
         parts, in_header = [], []
         with reading.step("the header"):
             parts = self.readings
-            in_header = text_in_header(self.header, self.fields, self.broken, on_wire=self._on_wire)
+            in_header = list(self._text_in_header())
         read_content(parts, in_header, reading)
+
+    def _text_in_header(self) -> Iterator[str]:
+        """Text among the fields that a client would show, apart from the first subject."""
+        if broken := self.broken:
+            # Postfix shows all of that as the body. Stored mail may have a store's fields there.
+            yield to_text(broken if self._on_wire else headers.stray_lines(broken)).strip()
+        if _MAIL_FIELDS.isdisjoint(self.values):
+            # This is bare text, whose first lines start with "URGENT:" or with a link.
+            lines = [b"%b:%b" % (n.encode(), text) for n, text in self.fields if n[:2] != "x-"]
+            yield to_text(b"\n".join(lines))
+        # Some clients show the last subject.
+        for _, subject in headers.find_fields(self.header, b"subject")[1:][-3:]:
+            yield delivery.without_spam_tag(headers.as_text(subject))
 
     def identity(self) -> str:
         offsets = range(SCAN_BYTES, len(self._whole), _PIECE_BYTES)
@@ -166,8 +168,9 @@ def _locate(message: Buffer) -> tuple[int, int, int, int]:
 
 
 def _with_lf(data: bytes) -> bytes:
-    if b"\r" not in data or not _BARE_CR.search(data):
-        return data.replace(b"\r", b"")
+    without = data.replace(b"\r", b"")
+    if b"\r" not in data or len(data) - len(without) == data.count(b"\r\n"):
+        return without
     data = data.replace(b"\r\n", b"\n")
     if b"\n" in data:
         data = b"".join(headers.mend_header(data, at_line_start=True)[:2])

@@ -1,7 +1,6 @@
 """Transfer encodings and charsets, read as forgivingly as mail clients read them."""
 
 import binascii
-import codecs
 import re
 from functools import lru_cache
 from string import ascii_letters, digits
@@ -22,6 +21,7 @@ _MAIL_CODECS = {
     "cp949": "cp949",
     "utf-7": "utf-7",
 }
+_BYTE_ORDER_MARKS = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16", b"\xef\xbb\xbf": "utf-8-sig"}
 # Detection is slow, so it gets a sample that starts at the first byte that tells it anything.
 _TELLS_NOTHING = bytes(range(128)).replace(b"\x1b", b"")
 _SAMPLE_BYTES = 2000
@@ -34,8 +34,8 @@ _NOT_BASE64 = bytes(set(range(256)) - set(f"{ascii_letters}{digits}+/=".encode()
 
 def to_text(data: bytes, label: str = "") -> str:
     """Decode by the sender's charset label, or by detection if there is no usable label."""
-    codec = codec_of(label) or _detected_codec(data)
-    return webencodings.decode(data, webencodings.Encoding(codec, codecs.lookup(codec)))[0]
+    marked = _BYTE_ORDER_MARKS.get(data[:2]) or _BYTE_ORDER_MARKS.get(data[:3])
+    return data.decode(marked or codec_of(label) or _detected_codec(data), "replace")
 
 
 @lru_cache(maxsize=256)

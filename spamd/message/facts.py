@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from spamd.message import headers
 from spamd.message.addresses import Mailbox, mailboxes
-from spamd.message.walk import Attachment
+from spamd.message.programs import Attachment
 
 # The test message that every spam filter is expected to catch.
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
@@ -30,15 +30,13 @@ class Facts(NamedTuple):
     attachments: Sequence[Attachment] = ()
     link_hosts: Sequence[str] = ()
     has_gtube: bool = False
-    # All its fields, if they are at hand. Otherwise each property searches the header.
-    fields: Sequence[headers.Field] = ()
     # The subject, and the text of each part.
     texts: Sequence[str] = ()
 
-    def mailboxes(self, *names: str) -> list[Mailbox]:
-        """The display names and addresses in every field with one of these lower-case names."""
-        fields = headers.pick_fields(self.header, self.fields, set(names))[:_MAX_ITEMS]
-        found = (each for _, value in fields for each in mailboxes(value))
+    def mailboxes(self, names: str) -> list[Mailbox]:
+        """The display names and addresses in every field whose name matches this pattern."""
+        fields = headers.find_fields(self.header, names.encode(), _MAX_ITEMS)
+        found = [each for _, value in fields for each in mailboxes(value)]
         return list(dict.fromkeys(found))[:_MAX_ITEMS]
 
     @property
@@ -60,7 +58,7 @@ class Facts(NamedTuple):
     @property
     def recipients(self) -> list[str]:
         """The addresses in To, Cc and Bcc, in lower case."""
-        return self._addresses("to", "cc", "bcc")
+        return self._addresses("to|cc|bcc")
 
     @property
     def message_id(self) -> str:
@@ -87,19 +85,16 @@ class Facts(NamedTuple):
     @property
     def is_automatic(self) -> bool:
         """Whether a program sent it: an automatic reply, a bounce, or bulk mail (RFC 3834)."""
-        fields = headers.pick_fields(self.header, self.fields, _AUTOMATIC.keys())
+        fields = headers.find_fields(self.header, "|".join(_AUTOMATIC).encode())
         return any(_AUTOMATIC[name].match(value.strip()) for name, value in fields)
 
-    def _values(self, *names: str) -> list[bytes]:
-        """White space is squeezed first, so that it cannot push anything past the limit."""
-        fields = headers.pick_fields(self.header, self.fields, set(names))[:_MAX_ITEMS]
-        return [b" ".join(value.split())[-_MAX_BYTES // len(fields) :] for _, value in fields]
-
     def _ids(self, name: str) -> list[str]:
-        if not (values := self._values(name)):
+        if not (fields := headers.find_fields(self.header, name.encode(), 1)):
             return []
-        ids = _IN_BRACKETS.findall(values[0]) or values[0].split()[:1]
+        # White space is squeezed first, so that it cannot push anything past the limit.
+        value = b" ".join(fields[0][1].split())[-_MAX_BYTES:]
+        ids = _IN_BRACKETS.findall(value) or value.split()[:1]
         return [id.replace(b" ", b"").decode(errors="replace") for id in ids]
 
-    def _addresses(self, *names: str) -> list[str]:
-        return list(dict.fromkeys(each.address for each in self.mailboxes(*names) if each.address))
+    def _addresses(self, names: str) -> list[str]:
+        return list(dict.fromkeys(each.address for each in self.mailboxes(names) if each.address))

@@ -6,6 +6,7 @@ import time
 from spamd.attachments.findings import CLUES, File, Finding
 from spamd.attachments.kinds import Kind
 from spamd.attachments.opener import OPENER
+from spamd.message import html
 from spamd.message.limits import both_ends, share_out
 from spamd.message.mime import Part
 from spamd.message.programs import Attachment, is_little_but_a_program
@@ -63,8 +64,6 @@ def _add(found: list[Finding], outer_name: str, reading: Reading) -> None:
     reading.attachments += inside
     pages = values("page")
     for page, share in zip(pages, share_out(_MAX_HTML, list(map(len, pages))), strict=True):
-        from spamd.message import html
-
         if share < len(page):
             reading.unread.add("files")
         html.read(page[:share], reading)

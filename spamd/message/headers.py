@@ -7,7 +7,7 @@ Every pattern here takes time in proportion to its input, however hostile that i
 import binascii
 import re
 import sys
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable
 from functools import cache
 from itertools import islice
 from mmap import mmap
@@ -104,20 +104,6 @@ def find_fields(header: bytes, names: bytes, most: int = MAX_FOUND) -> list[Fiel
     """The fields whose names match a pattern, uncut, however far down the header they are."""
     matches = islice(_named_field(names).finditer(b"\n" + header), most)
     return [(match[1].decode().lower(), match[2]) for match in matches]
-
-
-def is_whole(header: bytes, fields: list[Field]) -> bool:
-    """Whether `parse` found all the fields of this header, and cut none short."""
-    if len(header) <= MAX_VALUE:
-        return True
-    return len(header) <= MAX_HEADER and all(len(value) < MAX_VALUE for _, value in fields)
-
-
-def pick_fields(header: bytes, whole: Sequence[Field], names: Set[str]) -> list[Field]:
-    """As `find_fields`. It is quicker if `whole` has all the fields, and is not empty."""
-    if not whole:
-        return find_fields(header, "|".join(sorted(names)).encode())
-    return [field for field in whole if field[0] in names][:MAX_FOUND]
 
 
 @cache

@@ -11,17 +11,18 @@ from collections.abc import Iterable
 
 from spamd.message.delivery import without_spam_tag
 from spamd.message.encodings import codec_of
-from spamd.message.headers import MAX_FOUND, MAX_VALUE, Field, as_text
+from spamd.message.headers import MAX_FOUND, MAX_VALUE, as_text, find_fields
 
 # '>' is ignored like white space, because mbox files put one before some lines.
 _IGNORED = b" \t\r\n\x0b\x0c\0>"
-_ESCAPED_FROM = re.compile(rb">(?<![^\n]>)>*+From ")
+# Postfix breaks a line that is too long, and starts the next one with a space. An mbox file puts a
+# '>' before From. A split keeps only the line end in the group.
+_ADDED = re.compile(rb"\n(?: |(?<=(\n))>++(?=From ))")
 _LAYOUT_BYTES = 200_000
 # The fields that a client shows or obeys.
-SHOWN_FIELDS = frozenset(
-    """subject from sender to cc date reply-to mail-reply-to mail-followup-to list-unsubscribe
-    content-type content-transfer-encoding content-disposition content-base
-    content-location""".split()
+_SHOWN = (
+    b"subject|from|sender|to|cc|date|(?:mail-)?reply-to|mail-followup-to|list-unsubscribe"
+    b"|content-(?:type|transfer-encoding|disposition|base|location)"
 )
 
 
@@ -46,8 +47,8 @@ def _by_label_alone(data: bytes, label: str) -> str:
     return data.decode(errors="backslashreplace")
 
 
-def appearance(header: bytes, shown: list[Field], stray_lines: bytes, body: bytes) -> str:
-    """`shown` has those of the header's fields that are in SHOWN_FIELDS."""
+def appearance(header: bytes, stray_lines: bytes, body: bytes) -> str:
+    shown = find_fields(header, _SHOWN)
     pieces = [stray_lines if len(shown) < MAX_FOUND else header]
     is_first_subject = True
     # Some filters move fields, but they keep the order of those that share a name.
@@ -67,8 +68,5 @@ def appearance(header: bytes, shown: list[Field], stray_lines: bytes, body: byte
 
 def _layout(body: bytes) -> bytes:
     """The start of the body with its white space, since `dis play:none` hides nothing."""
-    start = body[: _LAYOUT_BYTES * 3 // 2]
-    if b">From " in start:
-        start = _ESCAPED_FROM.sub(b"From ", start)
-    # Postfix breaks a line that is too long, and starts the next one with a space.
-    return start.replace(b"\n ", b"").replace(b"\0", b"").strip()[:_LAYOUT_BYTES]
+    pieces = _ADDED.split(b"\n" + body[: _LAYOUT_BYTES * 3 // 2])
+    return b"".join(filter(None, pieces)).replace(b"\0", b"").strip()[:_LAYOUT_BYTES]

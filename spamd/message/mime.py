@@ -15,8 +15,7 @@ MAX_BOUNDARIES = 20_000
 
 Span = tuple[int, int]
 
-CONTENT_FIELDS = frozenset(["content-type", "content-transfer-encoding", "content-disposition"])
-_CONTENT_FIELDS = "|".join(sorted(CONTENT_FIELDS)).encode()
+_CONTENT_FIELDS = b"content-(?:type|transfer-encoding|disposition)"
 _MEDIA_TYPE = re.compile(rb"\s*([\w.+-]{1,40}/[\w.+-]{1,80})")
 _AFTER_BOUNDARY = re.compile(rb"(--)?[^\S\n]*+(?:\n|\Z)")
 
@@ -64,19 +63,13 @@ def readings(header: bytes, data: Buffer, body: Span, default: str = "text/plain
 
     If a field is repeated, some clients obey the first and some the last. Then there are two.
     """
-    return readings_of(headers.find_fields(header, _CONTENT_FIELDS), data, body, default)
-
-
-def readings_of(
-    fields: list[headers.Field], data: Buffer, body: Span, default: str = "text/plain"
-) -> list[Part]:
-    """As `readings`, from those of a header's fields that are in CONTENT_FIELDS."""
+    fields = headers.find_fields(header, _CONTENT_FIELDS)
     first, last = headers.first_values(fields), dict(fields)
     ways = [first] if first == last else [first, last]
-    return [describe(values, data, body, default) for values in ways]
+    return [_describe(values, data, body, default) for values in ways]
 
 
-def describe(values: dict[str, bytes], data: Buffer, body: Span, default: str) -> Part:
+def _describe(values: dict[str, bytes], data: Buffer, body: Span, default: str) -> Part:
     content_type = values.get("content-type", b"")
     disposition = values.get("content-disposition", b"")
     options = headers.parameters(content_type)
@@ -108,14 +101,12 @@ def children(part: Part, most: int = MAX_BOUNDARIES) -> list[Span]:
     if not part.boundary or not part.media_type.startswith("multipart/"):
         return []
     data, delimiter = part.data, b"\n--" + boundary
-    at = part.start - 1
-    if data[part.start : at + len(delimiter)] != delimiter[1:] or at + len(delimiter) > part.end:
-        at = data.find(delimiter, part.start, part.end)
-        if at < 0:
-            return []
+    # The first line has no line end before it.
+    is_first = data[part.start : min(part.start - 1 + len(delimiter), part.end)] == delimiter[1:]
+    at = part.start - 1 if is_first else data.find(delimiter, part.start, part.end)
     spans: list[Span] = []
     start, end = None, part.end
-    for _ in range(most):
+    for _ in range(most if is_first or at >= 0 else 0):
         # A longer line is an inner boundary that merely begins like this one.
         if line := _AFTER_BOUNDARY.match(data, at + len(delimiter), part.end):
             if line[1]:
@@ -124,8 +115,7 @@ def children(part: Part, most: int = MAX_BOUNDARIES) -> list[Span]:
             if start is not None:
                 spans.append((start, max(start, at)))
             start = line.end()
-        at = data.find(delimiter, at + len(delimiter), part.end)
-        if at < 0:
+        if (at := data.find(delimiter, at + len(delimiter), part.end)) < 0:
             break
     return spans if start is None else [*spans, (start, max(start, end))]
 

@@ -77,14 +77,10 @@ def is_disguised_program(file_name: str) -> bool:
 
 
 def _poses_as_document(file_name: str) -> bool:
-    *_, shown, real = ["", "", *_endings(file_name)]
-    return shown in _DOCUMENTS and (real in _PROGRAMS or real == "com")
+    real = _ending(file_name)
+    return (real in _PROGRAMS or real == "com") and _ending(file_name, 2) in _DOCUMENTS
 
 
-def _ending(file_name: str) -> str:
-    return "".join(_endings(file_name)[-1:])
-
-
-def _endings(file_name: str) -> list[str]:
+def _ending(file_name: str, from_last: int = 1) -> str:
     # Windows drops dots and spaces from the end of a name.
-    return [ending.strip() for ending in file_name.lower().rstrip(". ").split(".")[1:]]
+    return ["", "", *file_name.lower().rstrip(". ").split(".")[1:]][-from_last].strip()

@@ -1,11 +1,10 @@
 """What has been read from a message so far, and what could not be."""
 
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from traceback import extract_tb
+from typing import Self
 
 from spamd.base.time_limit import TimeLimit
 from spamd.message.programs import Attachment
@@ -59,24 +58,27 @@ class Reading:
     failures: list[str] = field(default_factory=list)
     tags: int = 0
     _overruns: int = 0
+    _step: str = ""
 
-    @contextmanager
-    def step(self, what: str) -> Iterator[None]:
-        """Run a reader. If it raises or takes too long, only the rest of this step is lost."""
-        try:
-            _STEP_LIMIT.start(max(_STEP_SECONDS * 0.5**self._overruns, _LEAST_STEP_SECONDS))
-            try:
-                yield
-            finally:
-                _STEP_LIMIT.stop()
-        except _TooSlow:
+    def step(self, what: str) -> Self:
+        """For `with`. If a reader raises or takes too long, only the rest of its step is lost."""
+        self._step = what
+        return self
+
+    def __enter__(self) -> None:
+        _STEP_LIMIT.start(max(_STEP_SECONDS * 0.5**self._overruns, _LEAST_STEP_SECONDS))
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        _STEP_LIMIT.stop()
+        if isinstance(error, _TooSlow):
             self._overruns += 1
-            self.fail(f"{what} took too long to read")
-        except Exception as error:
+            self.fail(f"{self._step} took too long to read")
+        elif isinstance(error, Exception):
             # The error's own text is left out, since it may quote the mail.
             frame = extract_tb(error.__traceback__)[-1]
             place = f"{PurePath(frame.filename).name}:{frame.lineno}"
-            self.fail(f"{what} could not be read ({type(error).__name__} at {place})")
+            self.fail(f"{self._step} could not be read ({type(error).__name__} at {place})")
+        return isinstance(error, (_TooSlow, Exception))
 
     def fail(self, cause: str) -> None:
         self.unread.add("failure")

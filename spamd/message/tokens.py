@@ -6,20 +6,12 @@ from itertools import chain
 
 import msgspec
 
-from spamd.message import body_clues, headers
+from spamd.message import body_clues, headers, limits
 from spamd.message.addresses import mailboxes
 from spamd.message.header_clues import header_clues, site_of_address
 from spamd.message.headers import Field
 from spamd.message.hosts import site
-from spamd.message.limits import (
-    MAX_CLUES,
-    MAX_HOSTS,
-    MAX_LINKS,
-    MAX_TEXT,
-    MAX_WORDS,
-    both_ends,
-    share_out,
-)
+from spamd.message.limits import MAX_CLUES, MAX_LINKS, MAX_TEXT, MAX_WORDS, both_ends
 from spamd.message.links import distinct_hosts, find_links
 from spamd.message.reading import UNREAD, Reading
 from spamd.message.sketch import Sketch, sketch
@@ -44,7 +36,7 @@ class Tokens(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Tokens, list[str]]:
     """The tokens, and the hosts that the message links to."""
-    counts: Counter[str] = Counter()
+    counts, values = Counter[str](), headers.first_values(fields)
     text, subject_text, hosts = "", "", []
     of_subject, of_header, of_links, of_text = list[str](), list[str](), list[str](), list[str]()
     with reading.step("the subject"):
@@ -60,28 +52,26 @@ def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Token
         text = reading.within(normalise("\n".join(reading.texts)), MAX_TEXT * 3 // 2)
         body_words, punctuation = cut(text)
         counts.update(body_words)
-        other_spellings = normalise(" ".join(reading.other_spellings)[:MAX_TEXT])
-        counts.update(
-            [word for word in dict.fromkeys(words(other_spellings)) if word not in counts]
-        )
+        if spellings := " ".join(reading.other_spellings)[:MAX_TEXT]:
+            for word in words(normalise(spellings)):
+                counts.setdefault(word, 1)
         of_text = [
             *body_clues.punctuation_clues("punctuation", punctuation),
             *body_clues.disguise_clues(subject_text + text, counts),
         ]
     kept = dict(counts) if len(counts) <= MAX_WORDS else _most_words(counts, subject, reading)
     with reading.step("the links"):
-        targets = (
-            reading.links if len(reading.links) <= MAX_LINKS else [*dict.fromkeys(reading.links)]
-        )
+        if len(targets := reading.links) > MAX_LINKS:
+            targets = list(dict.fromkeys(targets))
         found = find_links(text, both_ends(targets, MAX_LINKS))
         hosts = distinct_hosts(found)
         of_links = body_clues.link_clues(found, hosts)
         of_links += body_clues.link_text_clues(reading.link_texts)
-        if len(targets) > MAX_LINKS or len(dict(found)) > MAX_HOSTS:
+        if len(targets) > MAX_LINKS or len(dict(found)) > limits.MAX_HOSTS:
             reading.unread.add("links")
     with reading.step("the header"):
         of_header = header_clues(fields)
-        of_header += _agreement_clues(fields, {*of_header, *of_links})
+        of_header += _agreement_clues(values, {*of_header, *of_links})
     structure = body_clues.structure_clues(reading, len(kept))
     clues = list(dict.fromkeys(chain(of_subject, of_header, structure, of_text, of_links)))
     if len(clues) > MAX_CLUES - len(UNREAD):
@@ -92,12 +82,11 @@ def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Token
         clues = [clue for clue in clues if clue.isprintable()]
     sketched = Sketch()
     with reading.step("the sketch"):
-        sketched = _sketch(fields, subject_text, text, reading)
+        sketched = _sketch(values, subject_text, text, reading)
     return Tokens(kept, clues, sketched), hosts
 
 
-def _sketch(fields: list[Field], subject: str, text: str, reading: Reading) -> Sketch:
-    values = headers.first_values(fields)
+def _sketch(values: dict[str, bytes], subject: str, text: str, reading: Reading) -> Sketch:
     if "message/rfc822" in reading.formats:
         # An attached message is someone else's text.
         text = normalise("".join(reading.texts[:1]))
@@ -112,14 +101,13 @@ def _most_words(counts: Counter[str], subject: str, reading: Reading) -> dict[st
     with reading.step("the words"):
         texts = [*reading.texts, subject, " ".join(reading.other_spellings)[:MAX_TEXT]]
         in_texts = [list(dict.fromkeys(words(normalise(text)))) for text in texts]
-        shares = share_out(MAX_WORDS, list(map(len, in_texts)))
+        shares = limits.share_out(MAX_WORDS, list(map(len, in_texts)))
         kept = list(chain(*map(both_ends, in_texts, shares)))
     return {word: counts[word] or 1 for word in kept}
 
 
-def _agreement_clues(fields: list[Field], clues: set[str]) -> list[str]:
+def _agreement_clues(values: dict[str, bytes], clues: set[str]) -> list[str]:
     """Clues that say whether the author's site appears elsewhere. A forged one seldom does."""
-    values = headers.first_values(fields)
     if not (author := _site(values.get("from", b""))):
         return []
     agrees = {kind: f"{kind}:{author}" in clues for kind in ("dkim", "relay", "link")}

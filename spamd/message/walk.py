@@ -3,14 +3,14 @@
 The limits bound the work that one message can cause. A part that is blank costs nothing.
 """
 
-import re
 from typing import Literal
 
 from spamd.attachments.kinds import HEAD_BYTES, Kind, kind_of
 from spamd.message import headers, mime
 from spamd.message.limits import MAX_DECODED_BYTES
 from spamd.message.mime import Part, Span
-from spamd.message.programs import Attachment as Attachment
+from spamd.message.programs import Attachment
+from spamd.message.reading import Reading
 
 MAX_PARTS = 1500
 # Bytes of the parts' headers, and of the search for boundaries.
@@ -39,15 +39,12 @@ _FORM_OF_EXTENSION: dict[str, Form] = {
 }
 _FORM_OF_KIND: dict[Kind | None, Form] = {"markup": "html", "tnef": "tnef"}
 _UUENCODINGS = (b"x-uuencode", b"x-uue", b"uuencode")
-_NOT_BLANK = re.compile(rb"\S")
 
 
 class Walk:
-    def __init__(self) -> None:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
         self.texts: list[tuple[Form, Part]] = []
-        # Media types and transfer encodings.
-        self.formats: list[str] = []
-        self.attachments: list[Attachment] = []
         # Archives, documents and pictures.
         self.files: list[tuple[Kind, Part]] = []
         # Versions of the text that clients pass over, each with its depth.
@@ -62,12 +59,12 @@ class Walk:
 
     def visit(self, part: Part, depth: int = 0) -> None:
         kind = part.media_type
-        self.formats += [kind, *part.encoding[:20].decode("latin-1").lower().split()[:1]]
+        self._reading.formats += [kind, *part.encoding[:20].decode("latin-1").lower().split()[:1]]
         is_named, content = bool(part.file_name) or part.is_attachment, None
         if is_named or not kind.startswith(("text/", "multipart/", "message/")):
             content = kind_of(part.decoded(2 * HEAD_BYTES))
         if is_named or content == "program":
-            self.attachments.append(Attachment(part.file_name, kind, content == "program"))
+            self._reading.attachments.append(Attachment(part.file_name, kind, content == "program"))
         if content in ("archive", "old-office", "pdf", "picture"):
             self.files.append((content, part))
         if kind.startswith("multipart/"):
@@ -80,11 +77,7 @@ class Walk:
             self._message(part, depth + 1)
         elif part.encoding.strip().lower() in _UUENCODINGS:
             self.texts.append(("plain", part))
-        else:
-            self._leaf(part, content)
-
-    def _leaf(self, part: Part, content: Kind | None) -> None:
-        if form := _form(part, content):
+        elif form := _form(part, content):
             self.texts.append((form, part))
             if form != "plain" and part.media_type == "text/plain" and not part.is_attachment:
                 self.texts.append(("plain", part))
@@ -101,8 +94,7 @@ class Walk:
         parts = [
             reading
             for span in spans
-            if _NOT_BLANK.search(part.data, span[0], min(span[1], span[0] + 1000))
-            or span[1] - span[0] > 1000
+            if _is_filled(part.data, *span)
             for reading in self._open(part.data, span, part.default_child_type)[1]
         ]
         if part.media_type == "multipart/alternative":
@@ -129,19 +121,15 @@ class Walk:
             self.texts.append(("plain", part))
             return
         if part.encoding.strip(b' \t\n"').lower().startswith((b"base64", b"quoted-printable")):
-            part = mime.file_part("", self._unpack(part))
+            most, self._unpack_left = self._unpack_left, max(self._unpack_left - part.size, 0)
+            self.is_cut_short |= most < part.size
+            part = mime.file_part("", part.decoded(most))
         header, readings = self._open(part.data, (part.start, part.end), "text/plain")
         for _, subject in headers.find_fields(header, b"subject", 1):
             text = headers.as_text(subject[:300]).encode(errors="replace")
             self.texts.append(("plain", mime.file_part("", text)))
         for reading in readings:
             self.visit(reading, depth)
-
-    def _unpack(self, part: Part) -> bytes:
-        most = max(self._unpack_left, 0)
-        self._unpack_left -= part.size
-        self.is_cut_short |= self._unpack_left < 0
-        return part.decoded(most)
 
     def _open(self, data: headers.Buffer, span: Span, default: str) -> tuple[bytes, list[Part]]:
         if self._parts_left <= 0:
@@ -159,10 +147,8 @@ class Walk:
 
 
 def _form(part: Part, content: Kind | None) -> Form | None:
-    declared = _FORM_OF_TYPE.get(part.media_type)
-    if form := declared or (
-        part.file_name and _FORM_OF_EXTENSION.get(mime.extension(part.file_name))
-    ):
+    named = _FORM_OF_EXTENSION.get(mime.extension(part.file_name))
+    if form := _FORM_OF_TYPE.get(part.media_type, named):
         return form
     is_text = part.media_type.startswith("text/")
     if is_text and not part.is_attachment:
@@ -172,4 +158,8 @@ def _form(part: Part, content: Kind | None) -> Form | None:
 
 def _is_displayable(part: Part) -> bool:
     is_text = part.media_type.startswith(("text/plain", "text/html", "multipart/"))
-    return is_text and (part.size > 1000 or bool(part.data[part.start : part.end].strip()))
+    return is_text and _is_filled(part.data, part.start, part.end)
+
+
+def _is_filled(data: headers.Buffer, start: int, end: int) -> bool:
+    return end - start > 1000 or bool(data[start:end].strip())

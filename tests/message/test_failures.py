@@ -67,7 +67,7 @@ def test_a_part_that_cannot_be_read_costs_only_itself(monkeypatch, fault):
     ("reader", "kept"),
     [
         ("digest.wrapped_original", "jackpot"),
-        ("digest.text_in_header", "jackpot"),
+        ("digest._Message._text_in_header", "jackpot"),
         ("walk.Walk.visit", "subject:prize"),
         ("content.to_text", "file:exe"),
         ("tokens.cut", "link:go.example.net"),
@@ -76,9 +76,9 @@ def test_a_part_that_cannot_be_read_costs_only_itself(monkeypatch, fault):
     ],
 )
 def test_any_reader_may_fail(monkeypatch, reader, kept):
-    module, _, name = reader.partition(".")
+    module, *classes, name = reader.split(".")
     owner = sys.modules[f"spamd.message.{module}"]
-    monkeypatch.setattr(owner.Walk if "." in name else owner, name.rpartition(".")[2], raises)
+    monkeypatch.setattr(getattr(owner, *classes) if classes else owner, name, raises)
     read = digest(RAW)
     assert {kept, "unread:failure"} <= set(read.tokens.distinct())
     assert read.facts.has_gtube and read.facts.authors == ["ann@example.com"]
