@@ -22,5 +22,7 @@ def promises(offered: Extensions | None, size_limit: int) -> list[str]:
 
 def broken_promise(path: Path, promised: list[str], offered: Extensions) -> str:
     """An extension that we offered and `path` uses, but that the mail server now lacks."""
-    needed = (_NEEDS.get(parameter, "") for parameter in path.parameters)
-    return next((name for name in needed if name in promised and name not in offered), "")
+    for name in map(_NEEDS.get, path.parameters):
+        if name and name in promised and name not in offered:
+            return name
+    return ""

@@ -4,6 +4,7 @@ import asyncio
 import re
 import ssl
 
+from spamd.base.alarm import Alarm
 from spamd.base.network import Endpoint
 from spamd.base.tls import why_untrusted
 from spamd.engine.reply import Refusal, Reply
@@ -28,8 +29,9 @@ class Link(asyncio.Protocol):
         self._transport: asyncio.Transport
         self._buffer = b""
         self._waiter: asyncio.Future[None] | None = None
-        self._timer: asyncio.TimerHandle | None = None
-        self._deadline = 0.0
+        self._alarm = Alarm()
+        # The commands that have been sent, and whose replies have not been asked for.
+        self.ahead: list[str] = []
         self._congested = False
         self._failure = ""
 
@@ -48,23 +50,26 @@ class Link(asyncio.Protocol):
 
     @property
     def is_idle(self) -> bool:
-        """Whether the connection is open, and the server has sent nothing unexpected."""
-        return not (self._failure or self._buffer or self._transport.is_closing())
+        """Whether the connection is open, and the server has nothing to say."""
+        return not (self._failure or self._buffer or self.ahead or self._transport.is_closing())
 
     def tell(self, line: str) -> None:
         self._write(line.encode(errors="surrogateescape") + b"\r\n")
 
+    def send_ahead(self, *commands: str) -> None:
+        """Send commands together (RFC 2920). They must then be asked, in the same order."""
+        self.tell("\r\n".join(commands))
+        self.ahead += commands
+
     async def ask(self, command: str) -> Reply:
-        if self._buffer:
-            # We would take these bytes for the reply, and match every later reply to the wrong
-            # command.
-            self._fail(f"it spoke out of turn: {self._buffer[:100]!r}")
-        self.tell(command)
+        if not self.ahead:
+            self.send_ahead(command)
+        if self.ahead.pop(0) != command:
+            self.abort()
+            raise UpstreamFailure("it was sent another command than the one that is due")
         return await self.reply()
 
     async def send(self, data: bytes) -> None:
-        if self._buffer:
-            self._fail(f"it spoke out of turn: {self._buffer[:100]!r}")
         self._write(data)
         while self._congested:
             await self._wait()
@@ -109,6 +114,10 @@ class Link(asyncio.Protocol):
         self._fail("closed")
 
     def _write(self, data: bytes) -> None:
+        if self._buffer:
+            # We would take these bytes for the reply, and match every later reply to the wrong
+            # command.
+            self._fail(f"it spoke out of turn: {self._buffer[:100]!r}")
         if self._failure or self._transport.is_closing():
             raise UpstreamFailure(self._failure or "it hung up")
         self._transport.write(data)
@@ -117,20 +126,14 @@ class Link(asyncio.Protocol):
         if self._failure:
             raise UpstreamFailure(self._failure)
         self._waiter = self._loop.create_future()
-        self._deadline = self._loop.time() + self._timeout
-        # One timer serves many waits, as setting one for each is a measurable cost.
-        self._timer = self._timer or self._loop.call_later(self._timeout, self._check_deadline)
+        self._alarm.set(self._timeout, self._give_up)
         await self._waiter
 
-    def _check_deadline(self) -> None:
-        self._timer = None
-        if self._waiter and not self._waiter.done():
-            if (left := self._deadline - self._loop.time()) > 0:
-                self._timer = self._loop.call_later(left + 0.001, self._check_deadline)
-            else:
-                self._fail("it did not answer in time")
+    def _give_up(self) -> None:
+        self._fail("it did not answer in time")
 
     def _wake(self) -> None:
+        self._alarm.clear()
         if self._waiter and not self._waiter.done():
             self._waiter.set_result(None)
 
@@ -152,8 +155,7 @@ class Link(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._failure = self._failure or "it hung up"
-        if self._timer:
-            self._timer.cancel()
+        self._alarm.close()
         self._wake()
 
     def pause_writing(self) -> None:

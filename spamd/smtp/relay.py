@@ -1,12 +1,12 @@
 """Relay one client's mail. The envelope is passed on at once, and the message after its verdict."""
 
-import asyncio
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 
 from spamd.base.addresses import is_ours
+from spamd.base.alarm import Alarm
 from spamd.base.log import log_problem
 from spamd.engine.decision import Decision
 from spamd.engine.edits import Edits
@@ -46,12 +46,13 @@ class Relay:
         self._settings = engine.settings
         self._upstream = upstream
         self._conversation: Conversation | None = None
-        self._hold: asyncio.TimerHandle | None = None
+        self._hold = Alarm()
         self._last_client: Client | None = None
         self.promised: list[str] = []
         self.transaction: Transaction | None = None
 
-    async def mail(self, path: Path, client: Client) -> Reply:
+    async def mail(self, path: Path, client: Client, only_recipient: Path | None) -> Reply:
+        """Give `only_recipient` if the client has already sent its RCPT, and then DATA."""
         if self.transaction:
             raise Refusal(503, "5.5.1 Nested MAIL command")
         size, limit = path.parameters.get("SIZE", "")[:20], self._settings.limits.message_bytes
@@ -59,7 +60,7 @@ class Relay:
             raise Refusal(*too_big(limit))
         transaction, self._last_client = Transaction(client, path), client
         try:
-            if (reply := await self._begin(transaction)).is_success:
+            if (reply := await self._begin(transaction, only_recipient)).is_success:
                 self.transaction = transaction
         finally:
             self._wait_for_client()
@@ -87,7 +88,7 @@ class Relay:
     async def message(self, spool: Spool, peer: Client) -> Reply:
         transaction = self.transaction
         assert transaction
-        self._stop_waiting()
+        self._hold.clear()
         envelope = self._envelope(transaction, spool)
         decision = await self._engine.decide(envelope, spool)
         reply = decision.reply
@@ -111,6 +112,7 @@ class Relay:
 
     def close(self) -> None:
         self.reset()
+        self._hold.close()
         if self._last_client:
             self._upstream.farewell(self._last_client)
 
@@ -153,34 +155,51 @@ class Relay:
 
     async def _add_recipient(self, transaction: Transaction, path: Path) -> Reply:
         """Pass a recipient on. All recipients go through here, so none avoids the relay check."""
-        domains = self._settings.proxy.accepted_domains
-        if domains and not is_ours(path.address, domains):
+        if not self._may_relay_to(path):
             raise Refusal(550, "5.7.1 Relaying denied")
-        reply = await self._pass_on(await self._resume(transaction), "RCPT", path)
-        if reply.is_success:
+        conversation = await self._resume(transaction)
+        if (reply := await self._pass_on(conversation, "RCPT", path)).is_success:
             transaction.passed_on.append(path)
+        elif conversation.link.ahead:
+            self._hang_up()  # DATA went ahead in vain, and the client may try another recipient.
         return reply
 
-    async def _begin(self, transaction: Transaction) -> Reply:
+    def _may_relay_to(self, path: Path) -> bool:
+        domains = self._settings.proxy.accepted_domains
+        return not domains or is_ours(path.address, domains)
+
+    async def _begin(self, transaction: Transaction, to: Path | None = None) -> Reply:
         """Say MAIL, on a kept connection if there is one that still works."""
         if kept := self._upstream.reuse(transaction.client):
             try:
-                if (reply := await self._say_mail(kept, transaction)).code != 421:
+                if (reply := await self._say_mail(kept, transaction, to)).code != 421:
                     return reply
             except UpstreamFailure:
                 pass
             self._hang_up()
-        return await self._say_mail(await self._upstream.connect(transaction.client), transaction)
+        conversation = await self._upstream.connect(transaction.client)
+        return await self._say_mail(conversation, transaction, to)
 
-    async def _say_mail(self, conversation: Conversation, transaction: Transaction) -> Reply:
+    async def _say_mail(
+        self, conversation: Conversation, transaction: Transaction, to: Path | None
+    ) -> Reply:
+        """If `to` is the only recipient, one round trip serves MAIL, RCPT and DATA."""
         self._conversation = conversation
         if self._settings.upstream.client_address == "xforward":
             await conversation.forward(transaction.client)
+        if (
+            to
+            and "PIPELINING" in conversation.extensions
+            and self._may_relay_to(to)
+            and not self._engine.is_report_address(to.address)
+        ):
+            mail = self._command(conversation, "MAIL", transaction.sender)
+            conversation.link.send_ahead(mail, self._command(conversation, "RCPT", to), "DATA")
         return await self._pass_on(conversation, "MAIL", transaction.sender)
 
     async def _resume(self, transaction: Transaction) -> Conversation:
         """The connection on which the mail server has accepted the envelope so far."""
-        self._stop_waiting()
+        self._hold.clear()
         if self._conversation:
             return self._conversation
         try:
@@ -197,31 +216,29 @@ class Relay:
         return self._conversation
 
     async def _pass_on(self, conversation: Conversation, verb: str, path: Path) -> Reply:
-        if name := broken_promise(path, self.promised, conversation.extensions):
-            raise UpstreamFailure(f"it does not offer {name}, which this message needs")
-        # We offer SIZE for our own limit, even if the mail server does not. Postfix sends AUTH even
-        # when it is not offered, and Dovecot refuses it.
-        ours = ["SIZE", "AUTH"] if self._settings.upstream.protocol == "lmtp" else ["SIZE"]
-        unknown = [name for name in ours if name not in conversation.extensions]
+        command = self._command(conversation, verb, path)
         try:
-            return await conversation.command(f"{verb} {path.without(unknown)}")
+            return await conversation.command(command)
         except UpstreamFailure:
             self._hang_up()
             raise
 
+    def _command(self, conversation: Conversation, verb: str, path: Path) -> str:
+        if name := broken_promise(path, self.promised, conversation.extensions):
+            raise UpstreamFailure(f"it does not offer {name}, which this message needs")
+        # We offer SIZE for our own limit, even if the mail server does not. Postfix sends AUTH even
+        # when it is not offered, and Dovecot refuses it.
+        ours = {"SIZE", "AUTH"} if self._settings.upstream.protocol == "lmtp" else {"SIZE"}
+        return f"{verb} {path.without(ours.difference(conversation.extensions))}"
+
     def _wait_for_client(self) -> None:
         if not self.transaction:
             self._hang_up()
-        elif not self._hold:
-            self._hold = asyncio.get_running_loop().call_later(_HOLD_SECONDS, self._hang_up)
-
-    def _stop_waiting(self) -> None:
-        if self._hold:
-            self._hold.cancel()
-        self._hold = None
+        elif not self._hold.is_set:
+            self._hold.set(_HOLD_SECONDS, self._hang_up)
 
     def _hang_up(self) -> None:
-        self._stop_waiting()
+        self._hold.clear()
         if self._conversation:
             self._conversation.quit()
         self._conversation = None

@@ -21,13 +21,14 @@ from spamd.smtp.commands import CommandLoop
 from spamd.smtp.data import DataReader
 from spamd.smtp.extensions import promises
 from spamd.smtp.link import UpstreamFailure
-from spamd.smtp.paths import parse_path
+from spamd.smtp.paths import Path, parse_path
 from spamd.smtp.relay import Relay
 from spamd.smtp.upstream import Upstream
 
 _SHUTTING_DOWN = Reply(421, "4.3.2 Shutting down, try again later")
 _VERBS = "HELO EHLO MAIL RCPT DATA RSET NOOP VRFY QUIT STARTTLS XCLIENT XFORWARD".split()
 _MORE_ENVELOPE = re.compile(rb"(?:RCPT .{0,4096}+|DATA\r)\n")
+_ONLY_RECIPIENT = re.compile(rb"RCPT (TO:<[!-=?-~]{1,500}+>[ -~]{0,1000}+)\r\nDATA\r\n")
 _MAX_UNSENT = 4
 _LOOPBACK = parse_ip("127.0.0.1")
 
@@ -171,7 +172,16 @@ class Session(Connection):
             client = replace(client, is_gateway=True)
         self._deferred = False
         envelope = Envelope(client.address, sender=path.address)
-        return await self._envelope_step(self._relay.mail(path, client), envelope)
+        answer = self._relay.mail(path, client, self._only_recipient())
+        return await self._envelope_step(answer, envelope)
+
+    def _only_recipient(self) -> Path | None:
+        """The recipient, if one RCPT and DATA have come together with MAIL."""
+        match = _ONLY_RECIPIENT.match(self.buffer)
+        try:
+            return parse_path("TO", match[1].decode().rstrip()) if match else None
+        except Refusal:
+            return None
 
     async def _rcpt(self, argument: str) -> Reply:
         if not (transaction := self._relay.transaction):

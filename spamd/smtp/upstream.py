@@ -124,7 +124,7 @@ class Upstream:
 
 class Conversation:
     def __init__(self, link: Link, extensions: Extensions, identity: Client | None) -> None:
-        self._link = link
+        self.link = link
         # The client that the mail server believes this whole connection comes from, if any.
         self.identity = identity
         self.extensions = extensions
@@ -132,22 +132,22 @@ class Conversation:
 
     async def forward(self, client: Client) -> None:
         for command in attribute_commands("XFORWARD", client, self.extensions.get("XFORWARD", [])):
-            _require(await self._link.ask(command), 250, "XFORWARD")
+            _require(await self.link.ask(command), 250, "XFORWARD")
 
     async def command(self, line: str) -> Reply:
-        return _verdict(await self._link.ask(line))
+        return _verdict(await self.link.ask(line))
 
     async def deliver(self, message: Iterable[bytes]) -> Reply:
         self._in_message = True
-        reply = await self._link.ask("DATA")
+        reply = await self.link.ask("DATA")
         if reply.code == 354:
             for piece in framed(message):
-                await self._link.send(piece)
+                await self.link.send(piece)
                 # If the mail server is fast, we never wait for it. So we yield to other
                 # connections.
                 if len(piece) > 2**16:
                     await asyncio.sleep(0)
-            reply = await self._link.reply()
+            reply = await self.link.reply()
             self._in_message = False
         elif reply.code < 400:
             raise UpstreamFailure(f"it answered DATA with {reply}")
@@ -156,9 +156,9 @@ class Conversation:
     def quit(self) -> None:
         """Close the connection. The mail server then drops any unfinished message."""
         if self._in_message:
-            self._link.abort()
+            self.link.abort()
         else:
-            self._link.quit()
+            self.link.quit()
 
 
 def size_limit_of(extensions: Extensions) -> int:

@@ -3,6 +3,7 @@
 import re
 import signal
 import socket
+import time
 from email import message_from_bytes, policy
 
 import pytest
@@ -241,3 +242,53 @@ def test_an_mbox_from_line_stays_first(serve, sink):
     serve().send(line + HAM)
     assert without_ours(sink.only_message().removeprefix(line)) == HAM
     assert sink.only_message().startswith(line)
+
+
+ENVELOPE = "MAIL FROM:<a@example.com>\r\nRCPT TO:<b@example.{}>\r\nDATA\r\n"
+
+
+@pytest.mark.parametrize("refuser", ["spamd", "the mail server"])
+def test_a_refused_recipient_that_was_pipelined_does_not_get_the_message(serve, sink, refuser):
+    daemon = serve(config='proxy.accepted_domains = ["example.org"]')
+    with (daemon if refuser == "spamd" else serve(upstream=daemon.address)).dialogue() as talk:
+        talk.write(ENVELOPE.format("net"))
+        assert [talk.reply()[0] for _ in range(3)] == [250, 550, 503]
+        assert [talk.say(line)[0] for line in ("RCPT TO:<c@example.org>", "DATA")] == [250, 354]
+        assert talk.say("Subject: x\r\n\r\nx\r\n.")[0] == 250
+    (delivery,) = sink.deliveries()
+    assert re.findall("Rcpt-Args: <(.*)>", delivery.envelope) == ["c@example.org"]
+
+
+@pytest.mark.parametrize(
+    ("options", "codes"),
+    [
+        ([], [250, 250, 354, 250]),
+        (["-p"], [250, 250, 354, 250]),
+        (["-f", "MAIL"], [500, 503, 503]),
+        (["-r", "RCPT"], [250, 450, 451]),
+        (["-r", "DATA"], [250, 250, 354, 450]),
+        (["-q", "DATA"], [250, 250, 354, 451]),
+    ],
+    ids=str,
+)
+def test_a_pipelined_envelope_gets_the_reply_to_each_command(serve, running, options, codes):
+    with serve(upstream=running(Sink(*options)).address).dialogue() as talk:
+        for _ in range(2):
+            talk.write(ENVELOPE.format("org"))
+            replies = [talk.reply()[0] for _ in range(3)]
+            if replies[-1] == 354:
+                replies.append(talk.say("Subject: x\r\n\r\nx\r\n.")[0])
+            assert replies == codes
+            talk.say("RSET")
+
+
+def test_after_a_pipelined_envelope_spam_is_still_refused_and_a_slow_client_served(serve, sink):
+    with serve("--reject-threshold", "0.999").dialogue() as talk:
+        for raw, pause, code in ((SPAM, 0, 550), (HAM, 5.5, 250)):
+            talk.write(ENVELOPE.format("org"))
+            assert [talk.reply()[0] for _ in range(3)] == [250, 250, 354]
+            time.sleep(pause)
+            assert sink.stays_empty()
+            talk.write(raw.replace(b"\n", b"\r\n") + b".\r\n")
+            assert talk.reply()[0] == code
+    assert without_ours(sink.only_message()) == HAM
