@@ -3,9 +3,9 @@
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, compress, repeat
-from operator import is_
-from typing import Any, NamedTuple
+from functools import lru_cache
+from itertools import chain, filterfalse, repeat
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -65,6 +65,12 @@ def still_needed(state: State, settings: FilterSettings) -> str:
     learned = {"ham": state.fitted_ham, "spam": state.fitted_spam}
     least = settings.min_learned
     return " and ".join(f"{least - n} more {label}" for label, n in learned.items() if n < least)
+
+
+@lru_cache(maxsize=4096)
+def _log_odds(probability: bytes) -> float:
+    """Many tokens have the same probability. Sharing one float keeps the cache small."""
+    return logit(float(probability))
 
 
 class Filter:
@@ -167,13 +173,12 @@ class Filter:
         return in_content_alone(digest.facts, self._settings.threshold)
 
     def _look_up(self, digests: Sequence[Digest], more: Wanted) -> Stored:
+        # The cache is replaced and never cleared, as another thread may still be scoring with it.
         if len(self._cache) > _MAX_CACHED_TOKENS:
-            self._cache.clear()
-        tokens = [*chain.from_iterable(chain(d.tokens.words, d.tokens.clues) for d in digests)]
+            self._cache = {}
+        groups = [group for d in digests for group in (d.tokens.words, d.tokens.clues)]
         while True:
-            # This cache does not fit in the processor's cache, so we look up each token only once.
-            cached = list(map(self._cache.get, tokens))
-            missing = dict.fromkeys(compress(tokens, map(is_, cached, repeat(None))), 0.0)
+            missing = dict.fromkeys(filterfalse(self._cache.__contains__, chain(*groups)), 0.0)
             rows = self._store.read(
                 {
                     "meta": ALL,
@@ -191,13 +196,12 @@ class Filter:
             self._state = state
             if not stale:
                 break
-            self._cache.clear()
+            self._cache = {}
         rows["fit"] |= self._twins.follow(self._store, state, digests)
-        missing.update({token: logit(float(p)) for token, p in rows["probability"].items()})
+        found = rows["probability"]
+        missing.update(zip(found, map(_log_odds, found.values()), strict=True))
         self._cache.update(missing)
-        log_odds: dict[str, Any] = dict(zip(tokens, cached, strict=True))
-        log_odds.update(missing)
-        return Stored(state, log_odds, rows, self._twins)
+        return Stored(state, self._cache, rows, self._twins)
 
     def _reading(
         self,
