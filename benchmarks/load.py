@@ -1,10 +1,16 @@
-"""Clients that cost little themselves, since they share the cores with what they measure."""
+"""Clients and a mail server that cost little, since they share the cores with what they measure.
+
+python -m benchmarks.load PORT runs the mail server, which accepts all mail and keeps none.
+"""
 
 import asyncio
 import re
+import select
+import socket
 import struct
+import sys
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import uvloop
 
@@ -12,17 +18,25 @@ from spamd.milter import packets
 from spamd.milter.packets import packet
 from spamd.smtp.data import framed
 
-Client = Callable[[int, Iterator[bytes], list[float]], Awaitable[None]]
+# A client yields its socket whenever it waits for a reply.
+Steps = Iterator[socket.socket]
+Client = Callable[[int, Iterator[bytes], list[float]], Steps]
 
 _ENVELOPE = b"MAIL FROM:<sender@example.com>\r\nRCPT TO:<reader@example.org>\r\nDATA\r\n"
-# What Postfix sends before a message. The milter answers each of the three.
+_LAST_LINE = re.compile(rb"^(\d{3}) .*\n", re.MULTILINE)
+_REPLIES = {
+    b"EHLO": b"250-sink.example.org\r\n250-PIPELINING\r\n250 8BITMIME\r\n",
+    b"DATA": b"354 Go ahead\r\n",
+    b"QUIT": b"221 Bye\r\n",
+}
+# What Postfix sends before a message. The milter answers both.
 _MILTER_STEPS = [
     packet(packets.NEGOTIATE, struct.pack("!III", 6, 0x1FF, 0x1FFFFF)),
     packet(packets.MACROS, b"Cj\0mail.example.org\0v\0Postfix 3.7\0")
     + packet(packets.CONNECT, b"load.example.com\x004\x04\x00192.0.2.1\0")
     + packet(packets.HELO, b"load.example.com\0")
-    + packet(packets.MAIL, b"<sender@example.com>\0"),
-    packet(packets.RCPT, b"<reader@example.org>\0"),
+    + packet(packets.MAIL, b"<sender@example.com>\0")
+    + packet(packets.RCPT, b"<reader@example.org>\0"),
 ]
 
 
@@ -49,75 +63,122 @@ def as_packets(raw: bytes) -> bytes:
 
 def drive(client: Client, port: int, payloads: Sequence[bytes], clients: int = 8) -> list[float]:
     """Send every payload. Returns the seconds that each took, and last the seconds in all."""
-
-    async def run() -> list[float]:
-        waiting, seconds, started = iter(payloads), [], time.perf_counter()
-        await asyncio.gather(*(client(port, waiting, seconds) for _ in range(clients)))
-        return [*seconds, time.perf_counter() - started]
-
-    return uvloop.run(run())
-
-
-async def _expect(reader: asyncio.StreamReader, *codes: bytes) -> None:
-    for code in codes:
-        while (line := await reader.readline())[3:4] == b"-":
-            pass
-        if not line.startswith(code):
-            raise SystemExit(f"expected {code!r}, got {line!r}")
+    waiting, seconds, started = iter(payloads), list[float](), time.perf_counter()
+    ready, blocked = [client(port, waiting, seconds) for _ in range(clients)], {}
+    while True:
+        blocked |= {line: steps for steps in ready if (line := next(steps, None))}
+        if not blocked:
+            return [*seconds, time.perf_counter() - started]
+        ready = [blocked.pop(line) for line in select.select(blocked, [], [])[0]]
 
 
-async def smtp(port: int, waiting: Iterator[bytes], seconds: list[float]) -> None:
+def _connect(port: int) -> socket.socket:
+    line = socket.socket()
+    line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    line.connect(("127.0.0.1", port))
+    return line
+
+
+def _more(line: socket.socket) -> bytes:
+    if not (data := line.recv(2**16)):
+        raise SystemExit("the server hung up")
+    return data
+
+
+def _ask(line: socket.socket, data: bytes, *codes: bytes) -> Steps:
+    line.sendall(data)
+    reply, got = b"", []
+    while len(got) < len(codes):
+        yield line
+        got = _LAST_LINE.findall(reply := reply + _more(line))
+    if got != list(codes):
+        raise SystemExit(f"expected {codes}, got {reply!r}")
+
+
+def smtp(port: int, waiting: Iterator[bytes], seconds: list[float]) -> Steps:
     """One connection for all its messages."""
-    reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    await _expect(reader, b"220")
-    writer.write(b"EHLO load.example.com\r\n")
-    await _expect(reader, b"250")
+    with _connect(port) as line:
+        yield from _ask(line, b"", b"220")
+        yield from _ask(line, b"EHLO load.example.com\r\n", b"250")
+        for data in waiting:
+            started = time.perf_counter()
+            yield from _ask(line, _ENVELOPE, b"250", b"250", b"354")
+            yield from _ask(line, data, b"250")
+            seconds.append(time.perf_counter() - started)
+        line.sendall(b"QUIT\r\n")
+
+
+def smtp_reconnecting(port: int, waiting: Iterator[bytes], seconds: list[float]) -> Steps:
     for data in waiting:
-        started = time.perf_counter()
-        writer.write(_ENVELOPE)
-        await _expect(reader, b"250", b"250", b"354")
-        writer.write(data)
-        await _expect(reader, b"250")
-        seconds.append(time.perf_counter() - started)
-    writer.write(b"QUIT\r\n")
-    writer.close()
+        yield from smtp(port, iter([data]), seconds)
 
 
-async def smtp_reconnecting(port: int, waiting: Iterator[bytes], seconds: list[float]) -> None:
-    for data in waiting:
-        await smtp(port, iter([data]), seconds)
-
-
-async def spamc(port: int, waiting: Iterator[bytes], seconds: list[float]) -> None:
-    for request in waiting:
-        reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        writer.write(request)
-        if b"\nSpam: " not in (reply := await reader.read()):
-            raise SystemExit(f"spamd answered {reply[:200]!r}")
-        writer.close()
-
-
-async def milter(port: int, waiting: Iterator[bytes], seconds: list[float]) -> None:
+def milter(port: int, waiting: Iterator[bytes], seconds: list[float]) -> Steps:
     """A connection for each message, as Postfix makes one for each of its clients."""
     for message in waiting:
-        reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        for step in (*_MILTER_STEPS, message):
-            writer.write(step)
-            # Changes to the header come before the answer.
-            letter = b"i"
-            while letter in b"im":
-                letter = (await reader.readexactly(int.from_bytes(await reader.readexactly(4))))[:1]
-            if letter not in b"Oc":
-                raise SystemExit(f"the milter answered {letter!r}")
-        writer.write(packet(packets.QUIT))
-        writer.close()
+        with _connect(port) as line:
+            for step in (*_MILTER_STEPS, message):
+                line.sendall(step)
+                # Changes to the header come before the answer.
+                unread, answers = bytearray(), []
+                while not answers:
+                    yield line
+                    unread += _more(line)
+                    answers = [
+                        each for each, _ in packets.take_packets(unread) if each not in b"im"
+                    ]
+                if answers[0] not in b"Oc":
+                    raise SystemExit(f"the milter answered {answers[0]!r}")
+            line.sendall(packet(packets.QUIT))
 
 
-async def rspamd_scan(port: int, waiting: Iterator[bytes], seconds: list[float]) -> None:
-    """A connection for each message, as rspamd closes it after a reply."""
+def _request(port: int, request: bytes, expected: bytes) -> Steps:
+    """The server closes the connection after its reply."""
+    with _connect(port) as line:
+        line.sendall(request)
+        reply = b""
+        yield line
+        while data := line.recv(2**16):
+            reply += data
+            yield line
+    if expected not in reply:
+        raise SystemExit(f"the answer was {reply[:200]!r}")
+
+
+def spamc(port: int, waiting: Iterator[bytes], seconds: list[float]) -> Steps:
+    for request in waiting:
+        yield from _request(port, request, b"\nSpam: ")
+
+
+def rspamd_scan(port: int, waiting: Iterator[bytes], seconds: list[float]) -> Steps:
     for raw in waiting:
-        reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        writer.write(b"POST /checkv2 HTTP/1.0\r\nContent-Length: %d\r\n\r\n%b" % (len(raw), raw))
-        if b'"symbols"' not in (reply := await reader.read()):
-            raise SystemExit(f"rspamd answered {reply[:200]!r}")
-        writer.close()
+        request = b"POST /checkv2 HTTP/1.0\r\nContent-Length: %d\r\n\r\n%b" % (len(raw), raw)
+        yield from _request(port, request, b'"symbols"')
+
+
+class _Sink(asyncio.Protocol):
+    """Postfix's smtp-sink looks at every byte, which would count against the relay alone."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:
+        self._write, self._unread, self._in_message = transport.write, b"", False
+        self._write(b"220 sink.example.org\r\n")
+
+    def data_received(self, data: bytes) -> None:
+        if self._in_message:
+            self._unread = (self._unread + data[-5:])[-5:]
+            if self._unread == b"\r\n.\r\n":
+                self._unread, self._in_message = b"", False
+                self._write(b"250 2.0.0 Ok\r\n")
+        else:
+            *commands, self._unread = (self._unread + data).split(b"\r\n")
+            self._in_message = b"DATA" in commands
+            self._write(b"".join([_REPLIES.get(c[:4], b"250 2.1.0 Ok\r\n") for c in commands]))
+
+
+async def _run_sink(port: int) -> None:
+    server = await asyncio.get_running_loop().create_server(_Sink, "127.0.0.1", port)
+    await server.serve_forever()
+
+
+if __name__ == "__main__":
+    uvloop.run(_run_sink(int(sys.argv[1])))

@@ -1,6 +1,7 @@
 """Messages a second at each door, beside rspamd, whole and with Bayes alone. They take turns."""
 
 import statistics
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,6 @@ from tests.support.files import mail_with, qr_code, saved
 from tests.support.processes import Server, free_port
 from tests.support.product import CORPUS, Cli, Daemon
 from tests.support.redis_server import RedisServer
-from tests.support.sink import Sink
 
 ROUNDS = 5
 _SETTLE_SECONDS = 0.3
@@ -92,7 +92,9 @@ class Contest(ExitStack):
                 started.enter_context(peer(self._scratch / f"contest-{peer.__name__}"))
                 for peer in (WholeRspamd, Rspamd)
             ]
-            self._sink = started.enter_context(Sink(keep=False))
+            port = free_port()
+            sink = Server([sys.executable, "-m", load.__name__, port], port)
+            self._sink = started.enter_context(sink)
             for folder in self._folders:
                 training = ["train", "--ham", folder / "ham", "--spam", folder / "spam"]
                 Cli(self._scratch, self.redis.url)(*training)

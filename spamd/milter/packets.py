@@ -14,7 +14,7 @@ from spamd.engine.reply import Reply
 
 LENGTH = struct.Struct("!I")
 # A body comes in pieces of 64 KiB. A header field comes whole.
-MAX_PACKET_BYTES = 1024 * 1024
+_MAX_PACKET_BYTES = 1024 * 1024
 
 # From the mail server.
 NEGOTIATE, MACROS, CONNECT, HELO, MAIL, RCPT = b"O", b"D", b"C", b"H", b"M", b"R"
@@ -24,9 +24,9 @@ ABORT, QUIT, NEXT_CLIENT = b"A", b"Q", b"K"
 _VERSION = 6
 _OPTIONS = struct.Struct("!III")
 _ADD_AND_CHANGE_HEADERS = 0x01 | 0x10
-# We skip DATA and unknown commands. We answer nothing to CONNECT, HELO, header fields, their end
-# or the body, which saves a round trip for each. Field values keep their leading space.
-_PROTOCOL = 0x100 | 0x200 | 0x1000 | 0x2000 | 0x80 | 0x40000 | 0x80000 | 0x100000
+# We skip DATA and unknown commands. We answer nothing to CONNECT, HELO, MAIL, header fields, their
+# end or the body, which saves a round trip for each. Field values keep their leading space.
+_PROTOCOL = 0x100 | 0x200 | 0x1000 | 0x2000 | 0x4000 | 0x80 | 0x40000 | 0x80000 | 0x100000
 _SOURCE_ROUTE = re.compile(r"\A@[^:]*+:")
 
 
@@ -39,6 +39,19 @@ def packet(letter: bytes, data: bytes = b"") -> bytes:
 
 
 CONTINUE, DISCARD = packet(b"c"), packet(b"d")
+
+
+def take_packets(unread: bytearray) -> Iterator[tuple[bytes, bytes]]:
+    """Remove each whole packet from the start of `unread`, and give its letter and its data."""
+    while len(unread) >= LENGTH.size:
+        (length,) = LENGTH.unpack_from(unread)
+        if not 0 < length <= _MAX_PACKET_BYTES:
+            raise ProtocolError("it does not speak the milter protocol")
+        if len(unread) < (end := LENGTH.size + length):
+            return
+        whole = bytes(unread[LENGTH.size : end])
+        del unread[:end]
+        yield whole[:1], whole[1:]
 
 
 def negotiate(offer: bytes) -> bytes:

@@ -32,9 +32,7 @@ class MilterSession(Connection):
             if not self.comes_from(self.settings.milter.networks):
                 raise ProtocolError("its address is not in milter.networks")
             self.connections.enter(self, None)
-            while (command := await self._read_packet())[:1] != packets.QUIT:
-                if answer := await self._answer(command[:1], command[1:]):
-                    await self.send(answer)
+            await self._answer_packets()
         except (ProtocolError, Refusal) as error:
             log_problem("milter", f"hung up on {self.address or 'a client'}: {error}")
         finally:
@@ -44,19 +42,25 @@ class MilterSession(Connection):
     def is_busy(self) -> bool:
         return self._is_in_transaction
 
-    async def _read_packet(self) -> bytes:
-        (length,) = packets.LENGTH.unpack(await self.readexactly(packets.LENGTH.size))
-        if not 0 < length <= packets.MAX_PACKET_BYTES:
-            raise ProtocolError("it does not speak the milter protocol")
-        return await self.readexactly(length)
+    async def _answer_packets(self) -> None:
+        unread = bytearray()
+        while arrived := await self.read():
+            unread += arrived
+            for letter, data in packets.take_packets(unread):
+                if letter == packets.QUIT:
+                    return
+                if answer := self._answer(letter, data):
+                    await self.send(answer)
+                if letter == packets.END_OF_MESSAGE:
+                    await self._decide(self._message())
 
-    async def _answer(self, letter: bytes, data: bytes) -> bytes | None:
+    def _answer(self, letter: bytes, data: bytes) -> bytes | None:
         match letter:
             case packets.HEADER:
                 self._message().write(packets.header_field(data))
             case packets.END_OF_HEADER:
                 self._message().write(b"\r\n")
-            case packets.BODY:
+            case packets.BODY | packets.END_OF_MESSAGE:
                 self._message().write(data)
             case packets.MACROS:
                 self._note_macros(data)
@@ -68,12 +72,9 @@ class MilterSession(Connection):
             case packets.HELO:
                 self._envelope = self._envelope._replace(helo=host_name(packets.strings(data)[0]))
             case packets.MAIL:
-                return self._mail(packets.address(data))
+                self._mail(packets.address(data))
             case packets.RCPT:
                 return self._recipient(packets.address(data))
-            case packets.END_OF_MESSAGE:
-                self._message().write(data)
-                await self._decide(self._message())
             case packets.ABORT:
                 self._end_transaction()
             case packets.NEXT_CLIENT:
@@ -90,12 +91,11 @@ class MilterSession(Connection):
         given = packets.macros(data)
         self._macros |= {name: given[name] for name in _MACROS_READ if name in given}
 
-    def _mail(self, sender: str) -> bytes:
+    def _mail(self, sender: str) -> None:
         self._end_transaction()
         login = self._macros.get("auth_authen", "")[:255]
         self._envelope = self._envelope._replace(login=login, sender=sender)
         self._is_in_transaction = True
-        return packets.CONTINUE
 
     def _recipient(self, address: str) -> bytes:
         accepted = self._envelope.recipients

@@ -55,7 +55,6 @@ class InsertingMilter(socketserver.ThreadingTCPServer):
         self.address = "{}:{}".format(*self.server_address)
         edits = Edits([(name, value.encode()) for name, value in fields.items()])
         self._answers = {
-            packets.MAIL: packets.CONTINUE,
             packets.RCPT: packets.CONTINUE,
             packets.END_OF_MESSAGE: b"".join([*packets.edit_packets(edits), packets.CONTINUE]),
         }
