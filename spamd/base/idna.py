@@ -8,7 +8,7 @@ from contextlib import suppress
 
 # No real name or label is longer, and Punycode takes quadratic time.
 _MAX_DOMAIN, _MAX_LABEL = 253, 63
-_PUNYCODE_LABEL = re.compile(r"(?<![^.])xn--([a-z0-9-]{1,59})(?![^.])")
+_PUNYCODE_LABEL = re.compile(r"xn--(?<![^.]xn--)([a-z0-9-]{1,59})(?![^.])")
 
 
 def to_ascii(domain: str) -> str:

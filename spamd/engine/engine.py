@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from spamd.base.log import log_crash, log_event, log_problem
@@ -63,8 +64,8 @@ class Engine:
         most, addresses = self.settings.limits.recipients, self.settings.reports
         if len(accepted) >= most:
             raise Refusal(452, f"4.5.3 Too many recipients: the limit is {most} a message")
-        labels = {reports.report_label(addresses, each) for each in (*accepted[:1], recipient)}
-        if len(labels) > 1 and not self.settings.proxy.observe:
+        label = partial(reports.report_label, addresses)
+        if accepted and label(accepted[0]) != label(recipient) and not self.settings.proxy.observe:
             raise Refusal(452, "4.5.3 Send to this recipient in a message of its own")
 
     async def decide(self, envelope: Envelope, spool: Spool) -> Decision:

@@ -34,7 +34,9 @@ class Lookup:
         self._timeout = settings.store.timeout_seconds
         self._lookups = ThreadPoolExecutor(1, "lookup")
         self._waiting: dict[asyncio.Future[Judged], tuple[Digest, Case]] = {}
-        self._is_busy = False
+        # For each message, the reading of the store's clock at which it has waited too long.
+        self._deadlines: dict[asyncio.Future[Judged], float] = {}
+        self._is_busy = self._is_watching = False
 
     async def judge(self, digest: Digest, case: Case) -> Judged:
         """The verdict is UNCHECKED if the store is down or slow.
@@ -44,26 +46,26 @@ class Lookup:
         loop = asyncio.get_running_loop()
         verdict: asyncio.Future[Judged] = loop.create_future()
         self._waiting[verdict] = digest, case
-        deadline = self._store.seconds_read + self._timeout
-        timer = loop.call_later(self._timeout, self._check_deadline, verdict, deadline)
+        self._deadlines[verdict] = self._store.seconds_read + self._timeout
+        if not self._is_watching:
+            self._watch_deadlines()
         if not self._is_busy:
             self._is_busy = True
             loop.call_soon(self._gather, _PATIENT_TURNS, len(self._waiting))
         try:
             return await verdict
         finally:
-            timer.cancel()
+            del self._deadlines[verdict]
             self._waiting.pop(verdict, None)
 
-    def _check_deadline(self, verdict: asyncio.Future[Judged], deadline: float) -> None:
-        if verdict.done():
-            return
-        if (left := deadline - self._store.seconds_read) > 0:
-            delay = max(left, self._timeout / 20)
-            asyncio.get_running_loop().call_later(delay, self._check_deadline, verdict, deadline)
-        else:
-            log_problem("store", f"no answer in {self._timeout:g} s")
-            verdict.set_result(NOT_JUDGED)
+    def _watch_deadlines(self) -> None:
+        for verdict, deadline in self._deadlines.items():
+            if deadline <= self._store.seconds_read and not verdict.done():
+                log_problem("store", f"no answer in {self._timeout:g} s")
+                verdict.set_result(NOT_JUDGED)
+        self._is_watching = bool(self._deadlines)
+        if self._is_watching:
+            asyncio.get_running_loop().call_later(self._timeout / 20, self._watch_deadlines)
 
     def _gather(self, turns: int, count: int) -> None:
         """Wait for other messages that are ready, so that all share one round trip to the store."""

@@ -25,7 +25,8 @@ _TOO_MANY = Reply(552, f"5.3.4 Nothing was learned: attach at most {MAX_ATTACHED
 
 
 def report_label(settings: ReportSettings, recipient: str) -> Label | None:
-    if not (matches(recipient, settings.spam + settings.ham) and is_plain(recipient)):
+    addresses = settings.spam + settings.ham
+    if not (addresses and matches(recipient, addresses) and is_plain(recipient)):
         return None
     return "spam" if matches(recipient, settings.spam) else "ham"
 

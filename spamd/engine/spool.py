@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
+from io import BytesIO
 from tempfile import TemporaryFile
 from typing import BinaryIO
 
@@ -21,7 +22,8 @@ class Spool:
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
-        self._memory = bytearray()
+        # Unlike a bytearray, this gives up its bytes without copying them.
+        self._memory = BytesIO()
         self._file: BinaryIO | None = None
         # It counts all that was written, whether or not that was kept.
         self.size = 0
@@ -43,13 +45,13 @@ class Spool:
         if self.size > self._limit:
             self._give_up(too_big(self._limit))
         elif self.is_small:
-            self._memory += piece
+            self._memory.write(piece)
         elif not self.refusal:
             try:
                 self._file = self._file or TemporaryFile()  # noqa: SIM115
-                self._file.writelines([self._memory, piece])
+                self._file.writelines([self._memory.getvalue(), piece])
                 self._file.flush()
-                self._memory.clear()
+                self._memory = BytesIO()
             except OSError as error:
                 log_problem("spool", str(error))
                 self._give_up(Reply(452, "4.3.1 Out of disk space, try again later"))
@@ -57,7 +59,7 @@ class Spool:
     def read(self, offset: int, length: int) -> bytes:
         if self._file:
             return os.pread(self._file.fileno(), length, offset)
-        return bytes(self._memory[offset : offset + length])
+        return self._memory.getvalue()[offset : offset + length]
 
     def pieces(self, offset: int = 0) -> Iterator[bytes]:
         for position in range(offset, self.size, _PIECE_BYTES):
@@ -71,5 +73,5 @@ class Spool:
 
     def _give_up(self, refusal: Reply) -> None:
         self.refusal = refusal
-        self._memory.clear()
+        self._memory = BytesIO()
         self.close()

@@ -1,6 +1,7 @@
 """Decide which signs follow from the rules of the operator and the users. No I/O."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
@@ -36,8 +37,13 @@ class Parties(NamedTuple):
         return [*self.authors[:MAX_AUTHORS], self.sender]
 
 
-def attachment_rules(settings: Settings) -> list[str]:
-    return list(map(attachment_type, settings.policy.blocked_attachments))
+def attachment_rules(settings: Settings) -> Sequence[str]:
+    return _rule_names(settings.policy.blocked_attachments)
+
+
+@lru_cache(maxsize=4)
+def _rule_names(types: tuple[str, ...]) -> Sequence[str]:
+    return tuple(map(attachment_type, types))
 
 
 def content_matches(

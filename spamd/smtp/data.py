@@ -4,11 +4,16 @@ Only CRLF.CRLF ends a message here, and what leaves has no bare CR or LF and eve
 doubled. So no two servers can disagree on where a message ends.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 
 from spamd.message.headers import mend_header
 
 _END = b"\r\n.\r\n"
+_LEADING_DOT = re.compile(rb"\n\.")
+# A client that ends lines with a bare LF also doubles a dot after it. A single dot after a bare LF
+# is kept.
+_ADDED_DOT = re.compile(rb"\n\.(?:(?<=\r\n\.)|(?=\.))")
 
 
 class DataReader:
@@ -24,15 +29,13 @@ class DataReader:
         """The next piece of the message, with CRLF line ends."""
         data = self._held + data
         # Looking for one byte is far quicker than for two, and base64 has no dots.
-        has_dot_line = b"." in data and b"\n." in data
-        if has_dot_line and (end := data.find(_END)) >= 0:
+        has_dot = b"." in data
+        if has_dot and (end := data.find(_END)) >= 0:
             data, self.leftover = data[: end + 2], data[end + len(_END) :]
         else:
             cut = _safe_cut(data)
             data, self._held = data[:cut], data[cut:]
-        if has_dot_line:
-            data = _unstuff(data)
-        header, data = self._take_header(data)
+        header, data = self._take_header(_ADDED_DOT.sub(b"\n", data) if has_dot else data)
         # This finds a bare CR or LF in less time than counting them takes.
         if data != data.replace(b"\r", b"").replace(b"\n", b"\r\n"):
             data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").replace(b"\n", b"\r\n")
@@ -58,13 +61,6 @@ def _safe_cut(data: bytes) -> int:
     return len(data)
 
 
-def _unstuff(data: bytes) -> bytes:
-    # A client that ends lines with a bare LF also doubles a dot after it. A single dot after a bare
-    # LF is kept.
-    first, *lines = data.split(b"\r\n.")
-    return b"\r\n".join([piece.replace(b"\n..", b"\n.") for piece in (first, *lines)])
-
-
 def framed(message: Iterable[bytes]) -> Iterator[bytes]:
     """A message with CRLF line ends, as it is sent after DATA."""
     at_line_start, ready = True, b""
@@ -73,9 +69,8 @@ def framed(message: Iterable[bytes]) -> Iterator[bytes]:
             yield ready
             ready = b""
         if b"." in piece:
-            piece = b"." * (at_line_start and piece.startswith(b".")) + piece.replace(
-                b"\n.", b"\n.."
-            )
+            first_dot = b"." * (at_line_start and piece.startswith(b"."))
+            piece = first_dot + _LEADING_DOT.sub(b"\n..", piece)
         ready += piece
         at_line_start = piece.endswith(b"\n")
     yield ready + (b".\r\n" if at_line_start else _END)

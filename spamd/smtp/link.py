@@ -12,6 +12,7 @@ from spamd.engine.reply import Refusal, Reply
 _MAX_REPLY_BYTES = 64 * 1024
 _REPLY = re.compile(rb"(?:\d{3}-.*+\n|(?!))*+(\d{3})(?: .*+|\r)?\n")
 _REPLY_START = re.compile(rb"(?:\d{3}-.*+\n|(?!))*+.*+")
+_CODE = re.compile(r"\n.{3,4}")
 
 
 class UpstreamFailure(Refusal):
@@ -76,12 +77,12 @@ class Link(asyncio.Protocol):
 
     async def reply(self) -> Reply:
         while not (match := _REPLY.match(self._buffer)):
-            if not _REPLY_START.fullmatch(self._buffer):
+            if self._buffer and not _REPLY_START.fullmatch(self._buffer):
                 self._fail(f"this is not SMTP: {self._buffer[:100]!r}")
             await self._wait()
         self._buffer = self._buffer[match.end() :]
-        lines = match[0].decode(errors="surrogateescape").replace("\r", "").split("\n")[:-1]
-        return Reply(int(match[1]), "\n".join([line[4:] for line in lines]))
+        text = match[0].decode(errors="surrogateescape").replace("\r", "")
+        return Reply(int(match[1]), _CODE.sub("\n", "\n" + text[:-1])[1:])
 
     async def start_tls(self, context: ssl.SSLContext, name: str) -> None:
         if self._buffer:

@@ -12,7 +12,7 @@ _ARGUMENT = re.compile(
 )
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # A server must accept `@relay.example,@other.example:`, and should drop it (RFC 5321 4.1.1.3).
-_SOURCE_ROUTE = re.compile(r"\A(\w++: *+<?)(?:,?@(?:[\w.-]++|\[[\w.:]++\])|(?!))++:(?=[^@>])")
+_SOURCE_ROUTE = re.compile(r"(\w++: *+<?)(?:,?@(?:[\w.-]++|\[[\w.:]++\])|(?!))++:(?=[^@>])")
 
 
 class Path(NamedTuple):
@@ -31,7 +31,8 @@ class Path(NamedTuple):
 
 
 def parse_path(keyword: str, argument: str) -> Path:
-    argument = _SOURCE_ROUTE.sub(r"\1", argument)
+    if route := _SOURCE_ROUTE.match(argument):
+        argument = route[1] + argument[route.end() :]
     match = None if _CONTROL.search(argument) else _ARGUMENT.fullmatch(argument)
     if not match or match[1].upper() != keyword:
         raise Refusal(501, f"5.5.4 Expected {keyword}:<address>")

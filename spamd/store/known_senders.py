@@ -40,8 +40,8 @@ class Known(NamedTuple):
     # For each recipient, the rules that apply, strongest first. With no recipients, it holds the
     # site's rules. It may be empty if no rule applies to anyone.
     rules: list[list[SenderRule]]
-    # A recipient allows it, or the last mark that anyone made on its mail was a ham mark.
-    is_vouched_for: bool = False
+    # The last mark that anyone made on its mail was a ham mark.
+    was_last_marked_ham: bool = False
     notes: frozenset[str] = frozenset()
     # The start of the day on which a user last wrote to it.
     written_at: float = 0
@@ -50,6 +50,10 @@ class Known(NamedTuple):
     def is_allowed(self) -> bool:
         """Whether any recipient allows it."""
         return any(rules and rules[0].action == "allow" for rules in self.rules)
+
+    @property
+    def is_vouched_for(self) -> bool:
+        return self.was_last_marked_ham or self.is_allowed
 
     @property
     def is_blocked(self) -> bool:
@@ -115,8 +119,7 @@ class KnownSenders:
                 is_correspondent,
                 lookup.reach(rows, address, question.replies_to[:_MAX_IDS]),
                 applying,
-                rules.was_last_marked_ham(address)
-                or any(each and each[0].action == "allow" for each in applying),
+                rules.was_last_marked_ham(address),
                 lookup.notes(rows, question.note_keys.get(sender, ())),
                 lookup.written_at(rows, address) if is_correspondent else 0,
             )
