@@ -50,7 +50,7 @@ def read_mail(mail: Mail) -> Digest:
 
 
 def report_skipped(mail: LabelledMail) -> None:
-    for reason, count in mail.skipped().most_common():
+    for reason, count in mail.skipped.most_common():
         notice(f"skipped {count}: {reason}")
 
 

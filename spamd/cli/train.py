@@ -70,7 +70,7 @@ def train(
 
 
 def _show_outcomes(outcomes: Counter[Outcome], mail: LabelledMail) -> None:
-    skipped = mail.skipped() + Counter({why: outcomes[key] for key, why in _NOT_LEARNED.items()})
+    skipped = mail.skipped + Counter({why: outcomes[key] for key, why in _NOT_LEARNED.items()})
     show(
         f"learned {outcomes['learned']}, already known {outcomes['already known']},"
         f" relabelled {outcomes['relabelled']}, skipped {skipped.total()}"
@@ -85,18 +85,20 @@ def _show_outcomes(outcomes: Counter[Outcome], mail: LabelledMail) -> None:
 def _show_folders(mail: LabelledMail) -> None:
     """The folders of all users that have one name share a line."""
     names = {"ham": Counter[str](), "spam": Counter[str]()}
-    flagged = Counter[str]()
-    for label, folder, message in mail:
+    flagged, hams = Counter[str](), Counter[str]()
+    for label, given, message in mail:
+        folder = given.folder
+        hams[folder.path] += label == "ham"
         names[label][folder.name] += 1
         header = message.raw[: header_end(message.raw, 0, len(message.raw))]
         flagged[folder.path] += label == "ham" and bool(_FLAGGED.search(header))
-    for kind, counts in (*names.items(), ("skipped", mail.skipped())):
+    for kind, counts in (*names.items(), ("skipped", mail.skipped)):
         show(f"{kind:7} {counts.total():7}")
         _show_first([f"{count:15}  {name}" for name, count in counts.most_common()])
     odd = [
         f"odd: {path} is taken as ham, but a filter has tagged {count} of its {ham} messages"
         for path, count in flagged.most_common()
-        if 2 * count > (ham := mail.counts[path]["ham"])
+        if 2 * count > (ham := hams[path])
     ]
     _show_first(odd)
     _show_first([f"odd: {each.source}: {each.reason}" for each in mail.failures])

@@ -1,8 +1,9 @@
 """The mail under `--ham` and `--spam`: which of it is learned, with what label, and for whom."""
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +26,50 @@ from spamd.store.statements import Statement
 # It passes the items through, and may show how far the reading of these folders has got.
 Progress = Callable[[Iterable[Any], Sequence[Folder]], Iterable[Any]]
 
-_TAGGED_AND_UNREAD = "unread in an Inbox, and spamd called it spam"
 _NAMES_OF_A_MAILDIR = ("maildir", ".maildir", "mail")
 
 
 def folder_policy(settings: Settings) -> FolderPolicy:
     names = settings.folders
     return FolderPolicy(names.junk, names.trash, names.drafts, names.sent)
+
+
+class GivenFolder:
+    """A folder, with the labels under which it was given and what its path says about it."""
+
+    def __init__(self, folder: Folder, is_named: bool) -> None:
+        self.folder, self.labels, self._is_named = folder, list[Label](), is_named
+        self._origin = "-" if folder.path == "-" else os.path.abspath(folder.path)  # noqa: PTH100
+        path = Path(self._origin)
+        top = path.parent if path.name in ("cur", "new") else path
+        names = {folder.name.casefold(), top.name.casefold()}
+        self._is_inbox = bool(names & {"inbox", *_NAMES_OF_A_MAILDIR}) or path.parent.name == "mail"
+        self._owner = _owner(folder, top)
+        # A folder that was named on its own has no role, but its name still says what it is.
+        self._role = folder.policy.role(path.name.removeprefix(".").removesuffix(".mbox"))
+
+    def is_sent(self, mail: Mail) -> bool:
+        return (self._role if mail.role is Role.UNSORTED else mail.role) is Role.SENT
+
+    def why_not(self, label: Label, item: Mail | Skipped) -> str:
+        if isinstance(item, Skipped):
+            return item.reason
+        if self.folder.policy.label(item.role, label):
+            in_inbox = label == "ham" and self._is_inbox and not self._is_single(item)
+            if in_inbox and item.is_unread and read_arrival(item.raw, None, 0).verdict == "spam":
+                return "unread in an Inbox, and spamd called it spam"
+            return ""
+        if item.role is Role.ORDINARY:
+            return "not in a Junk folder (for a mailbox of only spam, name its cur/ and new/)"
+        return f"{item.role.value} folder, under --{label}"
+
+    def statement(self, label: Label, mail: Mail) -> Statement:
+        if self._is_named and self._is_single(mail):
+            return filed(label, self._origin, kind="named")
+        return filed(label, self._origin, self._owner)
+
+    def _is_single(self, mail: Mail) -> bool:
+        return self.folder.is_named_file and mail.source == path_text(self.folder.path)
 
 
 class LabelledMail:
@@ -44,49 +82,37 @@ class LabelledMail:
         settings: Settings,
         progress: Progress = lambda items, _: items,
     ) -> None:
-        self._policy = folder_policy(settings)
         self._progress = progress
-        self._named = {*ham, *spam}
-        given: dict[Label, Sequence[str]] = {"ham": ham, "spam": spam}
-        self._readings = self._plan(
-            (label, folder)
-            for label, patterns in given.items()
-            for pattern in patterns
-            for path in expand(pattern)
-            for folder in find_folders(path, self._policy)
-        )
-        # These fill as the mail is read. The counts are by folder, then by label or by the reason
-        # for skipping.
-        self.counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._folders = _folders({"ham": ham, "spam": spam}, folder_policy(settings))
+        # These fill as the mail is read. The first two are by the reason for skipping.
+        self.skipped = Counter[str]()
         self.first_skipped: dict[str, str] = {}
         self.failures: list[Skipped] = []
         # Messages that were learned although a part of them could not be read.
         self.partly_read: list[str] = []
         self.sent: list[Sent] = []
 
-    def __iter__(self) -> Iterator[tuple[Label, Folder, Mail]]:
-        items = (
-            (asked, folder, item) for folder, asked in self._readings for item in self._read(folder)
-        )
-        for asked, folder, item in self._progress(items, [folder for folder, _ in self._readings]):
-            if "ham" in asked and isinstance(item, Mail) and self._is_sent(folder, item):
+    def __iter__(self) -> Iterator[tuple[Label, GivenFolder, Mail]]:
+        items = ((given, item) for given in self._folders for item in given.folder.read())
+        for given, item in self._progress(items, [given.folder for given in self._folders]):
+            if isinstance(item, Skipped):
+                self.failures += [item] * item.failed
+            elif "ham" in given.labels and given.is_sent(item):
                 header = item.raw[: header_end(item.raw, 0, len(item.raw))]
                 self.sent += from_sent_folder(digest(header).facts, item.delivered_at)
-            reasons = {label: self._why_not(label, folder, item) for label in asked}
-            if all(reasons.values()):
-                self.counts[folder.path][reasons[asked[0]]] += 1
-                self.first_skipped.setdefault(reasons[asked[0]], item.source)
-            for label in asked:
-                if not reasons[label]:
-                    self.counts[folder.path][label] += 1
-                    yield label, folder, item
+            reasons = [given.why_not(label, item) for label in given.labels]
+            if all(reasons):
+                self.skipped[reasons[0]] += 1
+                self.first_skipped.setdefault(reasons[0], item.source)
+            for label, reason in zip(given.labels, reasons, strict=True):
+                if not reason:
+                    yield label, given, item
 
     def lessons(self, *, whole: bool = False) -> Iterator[tuple[str, Lesson]]:
         """With `whole`, this ends with an error if any mail could not be read, or there is none."""
         found = False
-        for identity, lesson, failures in map_in_batches(
-            _lessons, self._with_statements(), lambda each: len(each[1].raw)
-        ):
+        tasks = ((given.statement(label, mail), mail) for label, given, mail in self)
+        for identity, lesson, failures in map_in_batches(_lessons, tasks, lambda t: len(t[1].raw)):
             found = True
             self.partly_read += failures
             yield identity, lesson
@@ -95,61 +121,21 @@ class LabelledMail:
             lines = [*(causes or ["no messages found"]), "The store was left as it is."]
             raise SpamdError("\n".join(lines))
 
-    def skipped(self) -> Counter[str]:
-        total = sum(self.counts.values(), Counter[str]())
-        del total["ham"], total["spam"]
-        return total
 
-    def _plan(self, asked: Iterable[tuple[Label, Folder]]) -> list[tuple[Folder, list[Label]]]:
-        """Each folder once, with the labels under which it was given."""
-        readings: dict[tuple[str, Role], tuple[Folder, list[Label]]] = {}
-        taken = set()
-        for label, folder in asked:
-            path = os.path.realpath(folder.path)
-            labels = readings.setdefault((path, folder.role), (folder, []))[1]
-            labels += [label] * (label not in labels)
-            if self._policy.label(folder.role, label):
-                taken.add(path)
-        # With `--ham TREE --spam TREE/.Junk`, Junk is spam and not something that --ham skipped.
-        return [
-            (folder, labels)
-            for (path, role), (folder, labels) in readings.items()
-            if path not in taken or any(self._policy.label(role, label) for label in labels)
-        ]
-
-    def _read(self, folder: Folder) -> Iterator[Mail | Skipped]:
-        self.counts.setdefault(folder.path, Counter())
-        for item in folder.read():
-            if isinstance(item, Skipped) and item.failed:
-                self.failures.append(item)
-            yield item
-
-    def _is_sent(self, folder: Folder, mail: Mail) -> bool:
-        # A folder that was named on its own has no role, but its name still says what it is.
-        name = Path(folder.path).name.removeprefix(".").removesuffix(".mbox")
-        return (self._policy.role(name) if mail.role is Role.UNSORTED else mail.role) is Role.SENT
-
-    def _why_not(self, label: Label, folder: Folder, item: Mail | Skipped) -> str:
-        if isinstance(item, Skipped):
-            return item.reason
-        if self._policy.label(item.role, label):
-            is_unjudged = label == "ham" and item.is_unread and _is_inbox(folder, item)
-            is_tagged = is_unjudged and read_arrival(item.raw, None, 0).verdict == "spam"
-            return _TAGGED_AND_UNREAD if is_tagged else ""
-        if item.role is Role.ORDINARY:
-            return "not in a Junk folder (for a mailbox of only spam, name its cur/ and new/)"
-        return f"{item.role.value} folder, under --{label}"
-
-    def _with_statements(self) -> Iterator[tuple[Statement, Mail]]:
-        owners: dict[str, str] = {}
-        for label, folder, mail in self:
-            origin = "-" if folder.path == "-" else os.path.abspath(folder.path)  # noqa: PTH100
-            if origin not in owners:
-                owners[origin] = _owner(folder, Path(origin))
-            if folder.path in self._named and _is_single(folder, mail):
-                yield filed(label, origin, kind="named"), mail
-            else:
-                yield filed(label, origin, owners[origin]), mail
+def _folders(asked: dict[Label, Sequence[str]], policy: FolderPolicy) -> list[GivenFolder]:
+    """Each folder once."""
+    found: dict[tuple[str, Role], GivenFolder] = {}
+    named = {*asked["ham"], *asked["spam"]}
+    for label, patterns in asked.items():
+        for path in chain.from_iterable(map(expand, patterns)):
+            for folder in find_folders(path, policy):
+                key = os.path.realpath(folder.path), folder.role
+                given = found.setdefault(key, GivenFolder(folder, folder.path in named))
+                given.labels += [label] * (label not in given.labels)
+    # With `--ham TREE --spam TREE/.Junk`, Junk is spam and not something that --ham skipped.
+    taken = {k for k, each in found.items() if any(policy.label(k[1], x) for x in each.labels)}
+    paths = {path for path, _ in taken}
+    return [given for key, given in found.items() if key in taken or key[0] not in paths]
 
 
 def _lessons(batch: list[tuple[Statement, Mail]]) -> list[tuple[str, Lesson, list[str]]]:
@@ -162,22 +148,8 @@ def _lessons(batch: list[tuple[Statement, Mail]]) -> list[tuple[str, Lesson, lis
     return lessons
 
 
-def _is_single(folder: Folder, mail: Mail) -> bool:
-    return folder.is_named_file and mail.source == path_text(folder.path)
-
-
-def _is_inbox(folder: Folder, mail: Mail) -> bool:
-    if _is_single(folder, mail):
-        return False
-    path = Path(folder.path)
-    top = path.parent if path.name in ("cur", "new") else path
-    names = {folder.name.casefold(), top.name.casefold()}
-    return not names.isdisjoint(["inbox", *_NAMES_OF_A_MAILDIR]) or path.parent.name == "mail"
-
-
 def _owner(folder: Folder, path: Path) -> str:
     """The user whose Maildir this folder is part of, or "" if it is not part of one."""
-    path = path.parent if path.name in ("cur", "new") else path
     if not (path / "cur").is_dir():
         return ""
     if folder.name == "INBOX" or path.name.lower() in _NAMES_OF_A_MAILDIR:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal, TypeVar
 
 from spamd.base.settings.schema import TrainingSettings
-from spamd.bayes.score import Method
+from spamd.bayes.score import Label, Method
 from spamd.learning import fitting, ledger
 from spamd.learning.lessons import Lesson, gather
 from spamd.learning.schedule import fit_is_due, survey
@@ -38,26 +38,26 @@ class Trainer:
         """
         lessons, seen = gather(copies.items() if isinstance(copies, Mapping) else copies)
 
-        def add(known: TrainingSet) -> Counter[Outcome]:
+        def add(known: TrainingSet) -> tuple[Mapping[str, Label | None], TrainingSet]:
             if rebuild:
                 known.withdraw(lambda _, each: each.kind in ("folder", "named"))
-            before = {identity: known.ruling(identity).label for identity in lessons}
+            before = {key: known.ruling(key).label for key in lessons.keys() & known.dossiers}
             for identity, lesson in lessons.items():
                 known.learn(identity, lesson)
-            self._trim(known)
-            outcomes = Counter[Outcome]()
-            for (identity, label), number in seen.items():
-                was, now = before[identity], known.ruling(identity).label
-                if now == label:
-                    outcomes["already known"] += number - (was != now)
-                    outcomes["relabelled" if was else "learned"] += was != now
-                elif by_folders(known.dossier(identity).filed) == label:
-                    outcomes["marked otherwise"] += number
-                else:
-                    outcomes["outvoted" if now else "too old"] += number
-            return +outcomes
+            return before, known
 
-        return self.edit(add, self._settings.method)
+        before, known = self.edit(add, self._settings.method)
+        outcomes = Counter[Outcome]()
+        for (identity, label), number in seen.items():
+            was, now = before.get(identity), known.ruling(identity).label
+            if now == label:
+                outcomes["already known"] += number - (was != now)
+                outcomes["relabelled" if was else "learned"] += was != now
+            elif by_folders(known.dossier(identity).filed) == label:
+                outcomes["marked otherwise"] += number
+            else:
+                outcomes["outvoted" if now else "too old"] += number
+        return +outcomes
 
     def refit(self) -> None:
         """Fit the tables again if they are not those of the present training set."""

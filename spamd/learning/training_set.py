@@ -51,9 +51,13 @@ class TrainingSet:
         """Add a lesson's statements, and keep the better copy of its message."""
         for report in lesson.reports:
             self._unwrap(report, identity, lesson)
-        known, said = self.dossier(identity), lesson.dossier.live
-        dossier = replace(lesson.dossier, statements=known.statements)
-        self.dossiers[identity] = known if known.address else dossier
+        if identity not in self.dossiers:
+            self.messages[identity] = lesson.message
+            self.dossiers[identity] = replace(lesson.dossier, statements=lesson.dossier.live)
+            return
+        known, said = self.dossiers[identity], lesson.dossier.live
+        if not known.address:
+            self.dossiers[identity] = replace(lesson.dossier, statements=known.statements)
         self._file(identity, [each for each in said if each.kind in FILED])
         self.say(identity, *(each for each in said if each.kind not in FILED))
         marked = "".join(mark.appearance for mark in self.dossier(identity).marks[-1:])

@@ -1,8 +1,10 @@
 """A folder as a mail client would show it, however it is stored."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from spamd.mailboxes import proton, takeout
 from spamd.mailboxes.files import EMPTY, STANDARD_INPUT, count_mbox_entries, read_file

@@ -1,7 +1,9 @@
 """What reading a mailbox gives: a message, something passed over, or an error."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+
+import msgspec
 
 from spamd.base.errors import SpamdError
 from spamd.mailboxes.policy import Role
@@ -15,12 +17,11 @@ class MailboxError(SpamdError):
     """A path that the user named cannot be read as mail."""
 
 
-@dataclass(frozen=True, slots=True)
-class Mail:
+class Mail(msgspec.Struct, frozen=True):
     """One message, free of its mailbox's wrapping. `delivered_at` is Unix time."""
 
     source: str
-    raw: bytes = field(repr=False)
+    raw: bytes
     delivered_at: float | None
     role: Role = Role.UNSORTED
     # True only if the mailbox says that its owner has not opened the message.

@@ -1,11 +1,11 @@
 """Proton's export tool puts a whole account in one directory, with notes beside each message."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from spamd.mailboxes.mail import Mail, Skipped
 from spamd.mailboxes.policy import FolderPolicy

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from math import ceil
 
 import redis
@@ -19,20 +20,20 @@ _MARGIN = 0.1
 _KEYS_PER_COMMAND = 2000
 
 
-def row_size(key: str, value: bytes = b"") -> int:
-    """About how much of Redis's memory a row takes. Its allocator rounds sizes up."""
-    return (len(key) + len(value)) * 9 // 8 + 72
-
-
-def size(*tables: Rows) -> int:
-    return sum(sum(map(row_size, rows, rows.values())) for rows in tables)
+def size(rows: int, length: int) -> int:
+    """About how much memory rows of this total length take. Redis's allocator rounds sizes up."""
+    return length * 9 // 8 + 72 * rows
 
 
 def needed(change: Change) -> int:
     """The memory that a change needs. It is 0 for one that surely frees more than it adds."""
     written = [*change.replace.items(), *change.put.items()]
-    added = size(*(rows for table, rows in written if table != "meta"))
-    freed = sum(sum(map(row_size, keys)) for keys in change.delete.values())
+    added = sum(
+        size(len(rows), sum(map(len, chain(rows, rows.values()))))
+        for table, rows in written
+        if table != "meta"
+    )
+    freed = sum(size(len(keys), sum(map(len, keys))) for keys in change.delete.values())
     is_free = change.only_moves or (added <= freed and (freed or change.replace))
     return 0 if is_free else max(added, 1)
 

@@ -1,16 +1,18 @@
 """Make one attempt at a write: load its large parts aside, and then commit it in one step."""
 
 import secrets
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from typing import Literal, cast
+from itertools import accumulate, chain
+from typing import Any, Literal, cast
 
 import redis
 
 from spamd.store.interface import Change
 from spamd.store.redis_link import Command, Link, with_lengths
 from spamd.store.redis_reads import Stamps, any_queued, read, work_off
-from spamd.store.redis_room import row_size
+from spamd.store.redis_room import size
 
 # "again": a table that was read has a new stamp. "queued": an earlier write must be finished first.
 # "evicted": something that was loaded aside is gone.
@@ -35,7 +37,11 @@ def stage_and_commit(link: Link, change: Change, stamps: Stamps, *, frees: bool)
         staged.append(key := f"{link.prefix}staging:{stamp}:{name}")
         for piece in pieces:
             expiry = ("EXPIRE", key, _STAGING_SECONDS)
-            link.run([(fill, key, *piece), expiry], even_if_full=frees)
+            if frees:
+                link.run([(fill, key, *piece), expiry], even_if_full=True)
+            else:
+                # Passing a table through Lua would take Redis more than twice as long.
+                link.ask(("MULTI",), (fill, key, *piece), expiry, ("EXEC",))
         checks.append(("evicted", *check, key))
         commands.extend([("RENAME", key, link.prefix + name), ("PERSIST", link.prefix + name)])
 
@@ -47,9 +53,10 @@ def stage_and_commit(link: Link, change: Change, stamps: Stamps, *, frees: bool)
                 # RENAME alone would block all clients while Redis frees the old table.
                 commands.append(("UNLINK", key))
             if rows := change.replace.get(table):
-                stage(table, "HSET", _pieces(rows.items()), len(rows), "HLEN")
-            edits = [("HDEL", key, *piece) for piece in _pieces(zip(change.delete.get(table, ())))]
-            edits += [("HSET", key, *piece) for piece in _pieces(change.put.get(table, {}).items())]
+                stage(table, "HSET", _pieces(rows, rows.values()), len(rows), "HLEN")
+            edits = [("HDEL", key, *piece) for piece in _pieces(change.delete.get(table, ()))]
+            put = change.put.get(table, {})
+            edits += [("HSET", key, *piece) for piece in _pieces(put, put.values())]
             if len(edits) <= _PIECES_AT_ONCE:
                 commands += edits
             else:
@@ -70,14 +77,13 @@ def stage_and_commit(link: Link, change: Change, stamps: Stamps, *, frees: bool)
                 work_off(link, change.tables)
 
 
-def _pieces(rows: Iterable[tuple[str] | tuple[str, bytes]]) -> Iterator[Command]:
-    piece: list[str | bytes] = []
-    size = 0
-    for row in rows:
-        piece += row
-        size += row_size(*row)
-        if size >= PIECE_BYTES:
-            yield tuple(piece)
-            piece, size = [], 0
-    if piece:
-        yield tuple(piece)
+def _pieces(*columns: Collection[str] | Collection[bytes]) -> Iterator[Command]:
+    """The keys, or the keys and values in turn, in pieces that each just reach PIECE_BYTES."""
+    flat: tuple[Any, ...] = tuple(chain.from_iterable(zip(*columns, strict=True)))
+    width, lengths = len(columns), [0, *accumulate(map(len, flat))][:: len(columns)]
+    start, places = 0, range(len(lengths))
+    while start < places[-1]:
+        limit = size(start, lengths[start]) + PIECE_BYTES
+        end = bisect_left(places, limit, key=lambda place: size(place, lengths[place]))
+        yield flat[start * width : end * width]
+        start = end

@@ -90,6 +90,8 @@ class Site:
 def decide(dossier: Dossier, site: Site) -> Ruling:
     """The one place where a message gets its label."""
     marks, filed = latest(dossier.marks), dossier.filed
+    if not marks:
+        return Ruling(by_folders(filed), {}, {})
     heard = [mark for mark in marks if mark.is_operator or not dossier.is_dropped(mark)]
     why_waiting = {
         mark: why

@@ -74,12 +74,15 @@ class Dossier(msgspec.Struct, frozen=True, array_like=True):
     @property
     def forgotten(self) -> tuple[Statement, ...]:
         """The operator's last forget, and the statements before it."""
-        ends = [end for end, each in enumerate(self.statements, 1) if each.kind == "forget"]
-        return self.statements[: ends[-1]] if ends else ()
+        return self.statements[: len(self.statements) - len(self.live)]
 
     @property
     def live(self) -> tuple[Statement, ...]:
-        return self.statements[len(self.forgotten) :]
+        live = self.statements
+        for end, each in enumerate(live, 1):
+            if each.kind == "forget":
+                live = self.statements[end:]
+        return live
 
     @property
     def marks(self) -> list[Statement]:
