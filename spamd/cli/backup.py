@@ -27,7 +27,7 @@ def export(app: App, file: str) -> None:
     _, store = app.open()
     snapshot = backup.take(store)
     if file == "-":
-        sys.stdout.buffer.write(backup.pack(snapshot))
+        sys.stdout.buffer.writelines(backup.pack(snapshot))
     else:
         backup.save(snapshot, Path(file))
     state = parse_state(store, snapshot["meta"])

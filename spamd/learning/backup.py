@@ -5,6 +5,7 @@ import os
 import secrets
 import tempfile
 import zlib
+from collections.abc import Iterator
 from itertools import starmap
 from pathlib import Path
 
@@ -66,15 +67,20 @@ def take(store: Store) -> Snapshot:
     return snapshot
 
 
-def pack(snapshot: Snapshot) -> bytes:
-    return b"%b%d\n%b" % (MAGIC, FORMAT, gzip.compress(msgspec.msgpack.encode(snapshot), 1))
+def pack(snapshot: Snapshot) -> Iterator[bytes]:
+    """One MessagePack map, in which each table is a gzip member of its own."""
+    yield b"%b%d\n%b" % (MAGIC, FORMAT, gzip.compress(b"\xde" + len(snapshot).to_bytes(2)))
+    for table, rows in snapshot.items():
+        # The messages are most of a backup, and are compressed already.
+        level = 0 if table == "messages" else 1
+        yield gzip.compress(msgspec.msgpack.encode(table) + msgspec.msgpack.encode(rows), level)
 
 
 def save(snapshot: Snapshot, path: Path) -> None:
     """Only its owner can read the file. An earlier backup stays until the new one is whole."""
     try:
         if path.exists() and not path.is_file():
-            path.write_bytes(pack(snapshot))  # It is a pipe or a device.
+            path.write_bytes(b"".join(pack(snapshot)))  # It is a pipe or a device.
             return
         path = path.resolve()
         if path.exists():
@@ -83,7 +89,7 @@ def save(snapshot: Snapshot, path: Path) -> None:
             draft = Path(folder, path.name)
             draft.touch(0o600)
             with draft.open("wb") as new:
-                new.write(pack(snapshot))
+                new.writelines(pack(snapshot))
                 new.flush()
                 os.fsync(new.fileno())
             draft.replace(path)

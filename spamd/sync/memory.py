@@ -24,6 +24,12 @@ class Place(msgspec.Struct, frozen=True, array_like=True):
     # It shows the mail of other folders too, as Gmail's All Mail does.
     is_view: bool = False
 
+    @property
+    def side(self) -> Label | None:
+        if self.role in (Role.TRASH, Role.OTHER):
+            return None
+        return "spam" if self.role is Role.JUNK else "ham"
+
 
 class Track(msgspec.Struct, frozen=True, array_like=True):
     """One delivered message, over all its copies."""

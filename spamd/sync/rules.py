@@ -22,6 +22,7 @@ WEEK = 7 * 86400
 INBOX = "INBOX"
 
 _OTHER: dict[Label, Label] = {"ham": "spam", "spam": "ham"}
+_TEACHING = ({Role.ORDINARY}, {Role.JUNK})
 
 
 class Finding(NamedTuple):
@@ -71,7 +72,7 @@ def decide(
         was = tracks[fingerprint]
         track, has_moved = _follow(was, copies, now)
         side = track.side
-        on_side = [c for c in copies if _side(c) == side]
+        on_side = [c for c in copies if c.side == side]
         if side and has_moved:
             track = replace(track, undecided=False)
             if _is_renaming(was.home, [c.place for c in on_side], before, after):
@@ -106,25 +107,15 @@ def decide(
     return plan
 
 
-def _side_of_place(place: Place) -> Label | None:
-    if place.role in (Role.TRASH, Role.OTHER):
-        return None
-    return "spam" if place.role is Role.JUNK else "ham"
-
-
-def _side(copy: Copy) -> Label | None:
-    return None if copy.flags.deleted else _side_of_place(copy.place)
-
-
 def _origin(arrival: Arrival, copies: list[Copy], tagged_goes_to_junk: bool) -> Label | None:
     """The side to which a message that no pass has seen was delivered, if that can be told."""
     if arrival.verdict == "ham":
         return "ham"
     # In any other folder, it may have been filed by a rule that comes before the one for spam.
-    is_filed = any(_side(c) == "ham" and c.place.name != INBOX for c in copies)
+    is_filed = any(c.side == "ham" and c.place.name != INBOX for c in copies)
     if arrival.verdict == "spam" and tagged_goes_to_junk and not is_filed:
         return "spam"
-    left = {_side_of_place(c.place) for c in copies if c.flags.deleted} - {None}
+    left = {c.place.side for c in copies if c.flags.deleted} - {None}
     return left.pop() if len(left) == 1 else None
 
 
@@ -134,7 +125,7 @@ def _first_track(
     is_recent = arrival.delivered_at >= memory.first_synced_at - WEEK
     origin = _origin(arrival, copies, tagged_goes_to_junk) if is_recent else None
     tagged = arrival.verdict == "spam"
-    in_junk = any(_side(c) == "spam" for c in copies)
+    in_junk = any(c.side == "spam" for c in copies)
     in_inbox = any(c.place.name == INBOX for c in copies)
     # Tagged spam that was never filed into Junk must not give a ham label.
     spent = tagged and origin is None and not in_junk
@@ -151,21 +142,21 @@ def _first_track(
 
 def _follow(was: Track, copies: list[Copy], now: int) -> tuple[Track, bool]:
     """The message's new track, and whether it has changed sides."""
-    count = Counter(side for c in copies if (side := _side(c)))
+    sides = [c.side for c in copies if c.side]
     side, leftovers, spent, has_moved = was.side, 0, was.spent, False
     if side:
-        here, there = count[side], count[_OTHER[side]]
+        here, there = sides.count(side), sides.count(_OTHER[side])
         has_moved = there > was.leftovers and (here == 0 or here < was.copies)
         side, leftovers = (_OTHER[side], here) if has_moved else (side, min(was.leftovers, there))
-    elif len(count) == 1:
-        (side,) = count
+    elif len(set(sides)) == 1:
+        side = sides[0]
         has_moved = side == "spam" and was.home is not None and was.home.role is Role.TRASH
-    elif count:
+    elif sides:
         spent = True
-    homes = [c.place for c in copies if side and _side(c) == side] or [c.place for c in copies]
+    homes = [c.place for c in copies if side and c.side == side] or [c.place for c in copies]
     home = was.home if was.home in homes or not homes else homes[0]
     read_at = now if was.read_at is None and any(c.flags.seen for c in copies) else was.read_at
-    here = count[side] if side else 0
+    here = sides.count(side) if side else 0
     track = replace(was, side=side, copies=here, leftovers=leftovers, home=home)
     return replace(track, read_at=read_at, spent=spent, missing_since=None), has_moved
 
@@ -185,8 +176,7 @@ def _is_renaming(
 
 
 def _may_give_label(track: Track, copies: list[Copy]) -> bool:
-    roles = {c.place.role for c in copies if _side(c)}
-    return not track.spent and roles in ({Role.ORDINARY}, {Role.JUNK})
+    return not track.spent and {c.place.role for c in copies if c.side} in _TEACHING
 
 
 def _is_ripe(track: Track, now: int, needs_spam: bool) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from spamd.bayes.score import Label
 from spamd.mailboxes import Mail, Skipped
 from spamd.mailboxes.arrival import Arrival, read_arrival
 from spamd.sync.memory import Headers, Memory, Place
@@ -15,6 +16,8 @@ class Copy(NamedTuple):
     place: Place
     key: str
     flags: Flags
+    # The side of its place, or None if it is flagged as deleted.
+    side: Label | None
 
 
 @dataclass
@@ -29,10 +32,12 @@ class Survey:
 
     def add(self, listed: Listed, fingerprints: dict[str, int]) -> None:
         present = self.folders.setdefault(listed.place, {})
+        place, side = listed.place, listed.place.side
         for key, flags in listed.messages.items():
             if key in fingerprints:
                 present[key] = fingerprints[key]
-                self.copies[fingerprints[key]].append(Copy(listed.place, key, flags))
+                copy = Copy(place, key, flags, None if flags.deleted else side)
+                self.copies[fingerprints[key]].append(copy)
 
     def read(
         self, source: Source, place: Place, keys: list[str], part: Part

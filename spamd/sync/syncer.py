@@ -190,8 +190,8 @@ def _fetch(
     source: Source, copies: Mapping[int, Copy], survey: Survey, part: Part
 ) -> Iterator[tuple[int, Mail]]:
     by_place: defaultdict[Place, dict[str, int]] = defaultdict(dict)
-    for fingerprint, (place, key, _) in copies.items():
-        by_place[place][key] = fingerprint
+    for fingerprint, each in copies.items():
+        by_place[each.place][each.key] = fingerprint
     for place, fingerprints in by_place.items():
         for key, mail in survey.read(source, place, list(fingerprints), part):
             yield fingerprints[key], mail

@@ -14,7 +14,7 @@ def scores(cli):
 def with_meta(data, count):
     snapshot = backup.parse(data, "")
     snapshot["meta"]["ham"] = count
-    return backup.pack(snapshot)
+    return b"".join(backup.pack(snapshot))
 
 
 @pytest.fixture

@@ -297,7 +297,7 @@ def test_a_backup_brings_rules_to_a_running_worker(store, way):
     add_rule(old, "block", "phrase:hello")
     add_rule(store, "block", "phrase:other")
     assert worker.signs() == []
-    snapshot = backup.parse(backup.pack(backup.take(old)), "backup")
+    snapshot = backup.parse(b"".join(backup.pack(backup.take(old))), "backup")
     if way == "merge":
         backup.merge(Trainer(store, Settings().training), snapshot)
     else:
