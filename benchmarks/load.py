@@ -64,12 +64,17 @@ def as_packets(raw: bytes) -> bytes:
 def drive(client: Client, port: int, payloads: Sequence[bytes], clients: int = 8) -> list[float]:
     """Send every payload. Returns the seconds that each took, and last the seconds in all."""
     waiting, seconds, started = iter(payloads), list[float](), time.perf_counter()
-    ready, blocked = [client(port, waiting, seconds) for _ in range(clients)], {}
-    while True:
+    ready, blocked, joined = list[Steps](), dict[socket.socket, Steps](), 0
+    while ready or blocked or joined < clients:
+        # Clients that all connect in one instant would often all get the same worker.
+        if joined < clients and (
+            not (ready or blocked) or time.perf_counter() > started + joined / 1000
+        ):
+            ready.append(client(port, waiting, seconds))
+            joined += 1
         blocked |= {line: steps for steps in ready if (line := next(steps, None))}
-        if not blocked:
-            return [*seconds, time.perf_counter() - started]
-        ready = [blocked.pop(line) for line in select.select(blocked, [], [])[0]]
+        ready = [blocked.pop(line) for line in select.select(blocked, [], [])[0]] if blocked else []
+    return [*seconds, time.perf_counter() - started]
 
 
 def _connect(port: int) -> socket.socket:
