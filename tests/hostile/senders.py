@@ -46,9 +46,14 @@ def _spf(data):
     asyncio.run(check_spf(_SameText(data), _CLIENT, "a@example.com", "mx.example.com"))
 
 
+class _Proofs(list):
+    def __await__(self):
+        return asyncio.sleep(0, self).__await__()
+
+
 def _dmarc(data):
     passed = [results.Check("dkim", "pass", "b.example.com")]
-    asyncio.run(check_dmarc(_SameText(data), "a.example.com", passed))
+    asyncio.run(check_dmarc(_SameText(data), "a.example.com", _Proofs(passed)))
 
 
 def _parts(data):

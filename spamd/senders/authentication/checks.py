@@ -7,7 +7,7 @@ from spamd.base.network import Endpoint
 from spamd.senders.authentication.arc import arc_fields, check_arc
 from spamd.senders.authentication.block_lists import BlockList, find_listings
 from spamd.senders.authentication.dkim import Body, check_dkim
-from spamd.senders.authentication.dmarc import begin_dmarc, check_dmarc
+from spamd.senders.authentication.dmarc import check_dmarc
 from spamd.senders.authentication.known_lists import ListSpec
 from spamd.senders.authentication.resolver import Lookups, Resolver
 from spamd.senders.authentication.results import (
@@ -58,18 +58,21 @@ async def _authenticate(
 async def _prove(
     lookups: Lookups, route: Route, domains: Sequence[str], body: Body
 ) -> Authentication:
-    for domain in domains:
-        begin_dmarc(lookups, domain)
-    own = next(filter(route.may_be_own, domains), "")
-    # A bounce has no sender, so the name in the greeting stands for it (RFC 7208 2.4).
-    spf, own_spf, signatures = await asyncio.gather(
-        _check_sender(lookups, route, route.sender or route.helo),
-        _check_own(lookups, route, own),
-        check_dkim(lookups, route, body, domains),
+    proofs = asyncio.create_task(_spf_and_dkim(lookups, route, domains, body))
+    own_spf, *dmarc = await asyncio.gather(
+        _check_own(lookups, route, next(filter(route.may_be_own, domains), "")),
+        *(check_dmarc(lookups, domain, proofs) for domain in domains),
     )
-    checks = [spf, *(signatures or [Check("dkim", "none", "")])]
-    dmarc = [await check_dmarc(lookups, domain, checks) for domain in domains]
-    return Authentication((*checks, *dmarc), own_spf=own_spf)
+    return Authentication((*await proofs, *dmarc), own_spf=own_spf)
+
+
+async def _spf_and_dkim(
+    lookups: Lookups, route: Route, domains: Sequence[str], body: Body
+) -> list[Check]:
+    # A bounce has no sender, so the name in the greeting stands for it (RFC 7208 2.4).
+    spf = asyncio.create_task(_check_sender(lookups, route, route.sender or route.helo))
+    signatures = await check_dkim(lookups, route, body, domains)
+    return [await spf, *(signatures or [Check("dkim", "none", "")])]
 
 
 def _needs_arc(route: Route, found: Authentication, domains: Sequence[str]) -> bool:

@@ -1,6 +1,6 @@
 """DMARC (RFC 9989): did SPF or DKIM pass for the domain in From, and what does it ask if not?"""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 
 from spamd.message.hosts import site
 from spamd.senders.authentication.resolver import DnsFailure, Lookups
@@ -12,18 +12,14 @@ _POLICIES = ("none", "quarantine", "reject")
 _MAX_PARENT_LABELS = 7
 
 
-def begin_dmarc(lookups: Lookups, domain: str) -> None:
-    """Start every lookup of the tree walk at once, while SPF and DKIM are being checked."""
-    for name in _names_to_walk(domain):
-        lookups.begin(f"_dmarc.{name}", "TXT")
-
-
-async def check_dmarc(lookups: Lookups, author: str, checks: Sequence[Check]) -> Check:
-    """`checks` are the results of SPF and DKIM."""
+async def check_dmarc(lookups: Lookups, author: str, proofs: Awaitable[Sequence[Check]]) -> Check:
+    """`proofs` are the results of SPF and DKIM, which a sender's slow DNS can delay."""
     try:
+        _begin_walk(lookups, author)
         tags, policy = await _find_policy(lookups, author)
         if not policy:
             return Check("dmarc", "none", author)
+        checks = await proofs
         # A check that did not finish matters only if it could have made DMARC pass. Otherwise a
         # forger would escape by adding a signature from a domain whose DNS he has broken.
         for result, candidates in (
@@ -81,7 +77,7 @@ def _names_boundary(records: dict[str, Tags]) -> bool:
 
 async def _walk(lookups: Lookups, domain: str) -> tuple[str, dict[str, Tags]]:
     """The Organizational Domain (4.10.2), and the records on the way to it, lowest first."""
-    begin_dmarc(lookups, domain)
+    _begin_walk(lookups, domain)
     records: dict[str, Tags] = {}
     organisation = domain
     for name in _names_to_walk(domain):
@@ -95,6 +91,11 @@ async def _walk(lookups: Lookups, domain: str) -> tuple[str, dict[str, Tags]]:
         if tags.get("psd") in ("y", "n") or name.count(".") == 1:
             break
     return organisation, records
+
+
+def _begin_walk(lookups: Lookups, domain: str) -> None:
+    for name in _names_to_walk(domain):
+        lookups.begin(f"_dmarc.{name}", "TXT")
 
 
 def _names_to_walk(domain: str) -> list[str]:

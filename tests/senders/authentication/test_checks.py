@@ -297,6 +297,12 @@ def test_a_forger_gains_nothing_by_breaking_his_own_dns(site, resolver, short_li
     assert results(site(mail("x@testing.example"), sender=""), "dmarc") == ["fail quarantine"]
 
 
+def test_his_slow_dns_does_not_excuse_a_subdomain_that_does_not_exist(site, resolver, monkeypatch):
+    monkeypatch.setattr(resolver_module, "TIME_LIMIT", 2.0)
+    resolver.fault = lambda name: "silent" if name.endswith("crook.example") else 0.2
+    assert results(site(mail("x@unknown.bank.example")), "dmarc") == ["fail quarantine"]
+
+
 def test_a_slow_resolver_is_asked_for_everything_at_once(site, resolver):
     # One after the other, these four lookups would pass the time limit.
     resolver.fault = lambda name: 1.5
