@@ -1,4 +1,4 @@
-"""A client's connection as something to read and write, with limits on memory and waiting."""
+"""A connection as something to read and write, with limits on memory and waiting."""
 
 import asyncio
 import ssl
@@ -6,7 +6,6 @@ import ssl
 from spamd.base.alarm import Alarm
 
 _MAX_BUFFERED = 256 * 1024
-_HANDSHAKE_SECONDS = 30
 # A client that has sent many commands at once must still let the others have their turn.
 _READS_PER_TURN = 50
 
@@ -14,7 +13,7 @@ _READS_PER_TURN = 50
 class Stream(asyncio.Protocol):
     """asyncio's own streams cannot put bytes back, look ahead, or drop what came before TLS.
 
-    Reading and draining raise TimeoutError when the client has used up its time.
+    Reading and draining raise TimeoutError when the other side has used up its time.
     """
 
     def __init__(self, idle_seconds: float, total_seconds: float) -> None:
@@ -81,15 +80,17 @@ class Stream(asyncio.Protocol):
         else:
             self.transport.close()
 
-    async def start_tls(self, go_ahead: bytes, context: ssl.SSLContext) -> None:
-        plain = self.transport
-        plain.write(go_ahead)
+    async def start_tls(self, context: ssl.SSLContext, seconds: float, name: str = "") -> None:
+        """With the `name` of a server, we are the client."""
         # Bytes that came before TLS must not be treated as encrypted (RFC 3207 4.2).
         self.buffer.clear()
-        plain.resume_reading()
+        self.transport.resume_reading()
         self.is_secure = True
         secure = await self.loop.start_tls(
-            plain, self, context, server_side=True, ssl_handshake_timeout=_HANDSHAKE_SECONDS
+            *(self.transport, self, context),
+            server_side=not name,
+            server_hostname=name or None,
+            ssl_handshake_timeout=seconds,
         )
         if not secure:
             raise EOFError
@@ -127,7 +128,7 @@ class Stream(asyncio.Protocol):
         if self._waiter and not self._waiter.done():
             self._waiter.set_exception(self._out_of_time())
 
-    def _out_of_time(self) -> TimeoutError:
+    def _out_of_time(self) -> Exception:
         if self.loop.time() >= self._last_moment:
             return TimeoutError("This connection has lasted too long, open a new one")
         return TimeoutError("Idle for too long")
@@ -154,6 +155,7 @@ class Stream(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._alarm.close()
+        self.eof_received()
 
     def pause_writing(self) -> None:
         self._is_congested = True

@@ -1,11 +1,12 @@
 """One connection to the mail server. Every failure raises UpstreamFailure."""
 
 import asyncio
+import math
 import re
 import ssl
 
-from spamd.base.alarm import Alarm
 from spamd.base.network import Endpoint
+from spamd.base.stream import Stream
 from spamd.base.tls import why_untrusted
 from spamd.engine.reply import Refusal, Reply
 
@@ -23,18 +24,11 @@ class UpstreamFailure(Refusal):
         self.cause = cause
 
 
-class Link(asyncio.Protocol):
+class Link(Stream):
     def __init__(self, timeout: float) -> None:
-        self._timeout = timeout
-        self._loop = asyncio.get_running_loop()
-        self._transport: asyncio.Transport
-        self._buffer = b""
-        self._waiter: asyncio.Future[None] | None = None
-        self._alarm = Alarm()
+        super().__init__(timeout, math.inf)
         # The commands that have been sent, and whose replies have not been asked for.
         self.ahead: list[str] = []
-        self._congested = False
-        self._failure = ""
 
     @classmethod
     async def open(cls, endpoint: Endpoint, timeout: float) -> "Link":
@@ -42,20 +36,16 @@ class Link(asyncio.Protocol):
         try:
             async with asyncio.timeout(timeout):
                 if endpoint.path:
-                    await link._loop.create_unix_connection(lambda: link, endpoint.path)
+                    await link.loop.create_unix_connection(lambda: link, endpoint.path)
                 else:
-                    await link._loop.create_connection(lambda: link, endpoint.host, endpoint.port)
+                    await link.loop.create_connection(lambda: link, endpoint.host, endpoint.port)
         except OSError as error:
             raise UpstreamFailure(f"cannot connect: {error.strerror or 'timed out'}") from error
         return link
 
-    @property
-    def is_idle(self) -> bool:
-        """Whether the connection is open, and the server has nothing to say."""
-        return not (self._failure or self._buffer or self.ahead or self._transport.is_closing())
-
     def tell(self, line: str) -> None:
-        self._write(line.encode(errors="surrogateescape") + b"\r\n")
+        self._require_our_turn()
+        self.transport.write(line.encode(errors="surrogateescape") + b"\r\n")
 
     def send_ahead(self, *commands: str) -> None:
         """Send commands together (RFC 2920). They must then be asked, in the same order."""
@@ -66,102 +56,57 @@ class Link(asyncio.Protocol):
         if not self.ahead:
             self.send_ahead(command)
         if self.ahead.pop(0) != command:
-            self.abort()
-            raise UpstreamFailure("it was sent another command than the one that is due")
+            raise self._failure("it was sent another command than the one that is due")
         return await self.reply()
 
     async def send(self, data: bytes) -> None:
-        self._write(data)
-        while self._congested:
-            await self._wait()
+        self._require_our_turn()
+        await super().send(data)
 
     async def reply(self) -> Reply:
-        while not (match := _REPLY.match(self._buffer)):
-            if self._buffer and not _REPLY_START.fullmatch(self._buffer):
-                self._fail(f"this is not SMTP: {self._buffer[:100]!r}")
+        while not (match := _REPLY.match(self.buffer)):
+            if len(self.buffer) > _MAX_REPLY_BYTES:
+                raise self._failure("its reply has no end")
+            if self.buffer and not _REPLY_START.fullmatch(self.buffer):
+                raise self._failure(f"this is not SMTP: {self._take(100)!r}")
             await self._wait()
-        self._buffer = self._buffer[match.end() :]
-        text = match[0].decode(errors="surrogateescape").replace("\r", "")
-        return Reply(int(match[1]), _CODE.sub("\n", "\n" + text[:-1])[1:])
+        code, text = int(match[1]), match[0].decode(errors="surrogateescape").replace("\r", "")
+        del self.buffer[: match.end()]
+        return Reply(code, _CODE.sub("\n", "\n" + text[:-1])[1:])
 
-    async def start_tls(self, context: ssl.SSLContext, name: str) -> None:
-        if self._buffer:
+    async def secure(self, context: ssl.SSLContext, name: str) -> None:
+        if self.buffer:
             raise UpstreamFailure("plain text followed its answer to STARTTLS")
         try:
-            secure = await self._loop.start_tls(
-                self._transport,
-                self,
-                context,
-                server_hostname=name,
-                ssl_handshake_timeout=self._timeout,
-            )
+            await self.start_tls(context, self._idle_seconds, name)
         except ssl.SSLCertVerificationError as error:
             raise UpstreamFailure(why_untrusted(error, "upstream.tls_ca_file")) from error
-        except OSError as error:
+        except (OSError, EOFError) as error:
             raise UpstreamFailure(f"TLS failed: {error}") from error
-        assert secure
-        self._transport = secure
 
     def quit(self) -> None:
         """Call this only between commands. Inside a message, QUIT would become part of its text."""
-        if self.is_idle and not self._transport.get_write_buffer_size():
-            self.tell("QUIT")
-            self._failure = "closed"
-            self._transport.close()
-        else:
-            self.abort()
+        if self._has_ended or self.buffer or self.ahead:
+            self.transport.abort()
+        self.close(b"QUIT\r\n")
 
-    def abort(self) -> None:
-        self._fail("closed")
-
-    def _write(self, data: bytes) -> None:
-        if self._buffer:
+    def _require_our_turn(self) -> None:
+        if self.buffer:
             # We would take these bytes for the reply, and match every later reply to the wrong
             # command.
-            self._fail(f"it spoke out of turn: {self._buffer[:100]!r}")
-        if self._failure or self._transport.is_closing():
-            raise UpstreamFailure(self._failure or "it hung up")
-        self._transport.write(data)
+            raise self._failure(f"it spoke out of turn: {self._take(100)!r}")
+        if self._has_ended or not self.is_open:
+            raise self._failure("it hung up")
 
     async def _wait(self) -> None:
-        if self._failure:
-            raise UpstreamFailure(self._failure)
-        self._waiter = self._loop.create_future()
-        self._alarm.set(self._timeout, self._give_up)
-        await self._waiter
+        if self._has_ended:
+            raise self._failure("it hung up")
+        await super()._wait()
 
-    def _give_up(self) -> None:
-        self._fail("it did not answer in time")
+    def _out_of_time(self) -> UpstreamFailure:
+        return self._failure("it did not answer in time")
 
-    def _wake(self) -> None:
-        self._alarm.clear()
-        if self._waiter and not self._waiter.done():
-            self._waiter.set_result(None)
-
-    def _fail(self, cause: str) -> None:
-        if not self._failure:
-            self._failure = cause
-            self._transport.abort()
-        self._wake()
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = transport  # type: ignore[assignment]
-
-    def data_received(self, data: bytes) -> None:
-        self._buffer += data
-        if len(self._buffer) > _MAX_REPLY_BYTES:
-            self._buffer = b""
-            self._fail("its reply has no end")
-        self._wake()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._failure = self._failure or "it hung up"
-        self._alarm.close()
-        self._wake()
-
-    def pause_writing(self) -> None:
-        self._congested = True
-
-    def resume_writing(self) -> None:
-        self._congested = False
-        self._wake()
+    def _failure(self, cause: str) -> UpstreamFailure:
+        self.transport.abort()
+        self.buffer.clear()
+        return UpstreamFailure(cause)

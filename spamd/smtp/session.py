@@ -30,6 +30,7 @@ _VERBS = "HELO EHLO MAIL RCPT DATA RSET NOOP VRFY QUIT STARTTLS XCLIENT XFORWARD
 _MORE_ENVELOPE = re.compile(rb"(?:RCPT .{0,4096}+|DATA\r)\n")
 _ONLY_RECIPIENT = re.compile(rb"RCPT (TO:<[!-=?-~]{1,500}+>[ -~]{0,1000}+)\r\nDATA\r\n")
 _MAX_UNSENT = 4
+_HANDSHAKE_SECONDS = 30
 _LOOPBACK = parse_ip("127.0.0.1")
 
 
@@ -265,7 +266,8 @@ class Session(Connection):
             raise Refusal(454, "4.7.0 TLS is not available")
         self._start_afresh()
         self._greeted = False
-        await self.start_tls(self._with_unsent(Reply(220, "2.0.0 Ready to start TLS")), self._tls)
+        self.transport.write(self._with_unsent(Reply(220, "2.0.0 Ready to start TLS")))
+        await self.start_tls(self._tls, _HANDSHAKE_SECONDS)
 
     async def _xclient(self, argument: str) -> Reply:
         self._require_trust()

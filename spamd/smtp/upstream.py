@@ -58,7 +58,7 @@ class Upstream:
         try:
             extensions = await self._introduce(link, client)
         except BaseException:
-            link.abort()
+            link.transport.abort()
             raise
         self._extensions, self._heard_at = extensions, time.monotonic()
         return Conversation(link, extensions, self._identity(client))
@@ -104,7 +104,7 @@ class Upstream:
         extensions = await self._hello(link, name)
         if self._tls:
             _require(await link.ask("STARTTLS"), 220, "STARTTLS")
-            await link.start_tls(self._tls, self.settings.tls_name or self.settings.address.host)
+            await link.secure(self._tls, self.settings.tls_name or self.settings.address.host)
             extensions = await self._hello(link, name)
         if way == "xclient":
             for command in attribute_commands("XCLIENT", client, extensions.get("XCLIENT", [])):
@@ -159,9 +159,8 @@ class Conversation:
     def quit(self) -> None:
         """Close the connection. The mail server then drops any unfinished message."""
         if self._in_message:
-            self.link.abort()
-        else:
-            self.link.quit()
+            self.link.transport.abort()
+        self.link.quit()
 
 
 def size_limit_of(extensions: Extensions) -> int:

@@ -152,7 +152,7 @@ def _xclient(data):
 def _server_reply(data):
     async def read():
         link = Link(1)
-        link.connection_made(SimpleNamespace(abort=lambda: None, is_closing=lambda: True))
+        link.transport = SimpleNamespace(abort=lambda: None, pause_reading=lambda: None)
         link.data_received(data)
         link.connection_lost(None)
         with suppress(Refusal):
