@@ -19,6 +19,7 @@ from spamd.message import Digest, Tokens
 from spamd.store import ALL, Found, Store, Wanted
 from spamd.store.marks import deciding_mark, read_marks, rule_on_marks
 from spamd.store.records import SCORING_TABLES, State, decode_tables, parse_state, require_tables
+from spamd.store.rulings import Ruling
 from spamd.store.statements import Dossier, Statement
 from spamd.store.twins import Twins
 
@@ -110,13 +111,14 @@ class Filter:
         Without `senders`, only the signs in a message's own content count.
         """
         state, log_odds, rows, twins = stored
+        marked = rule_on_marks(self._store, state, rows["statements"])
         return [
             self._verdict(
                 self._reading(
                     state, digest.tokens, log_odds, sender, twins.find(digest, sender, rows["fit"])
                 ),
                 state,
-                self._mark(state, rows, digest, to),
+                self._mark(marked, digest, to),
             )
             for digest, sender, to in zip(
                 digests,
@@ -140,7 +142,7 @@ class Filter:
         )
         state, known = parse_state(self._store, rows["meta"]), decode_tables(rows)
         require_tables(self._store, state, rows["present"])
-        mark = self._mark(state, rows, digest, ())
+        mark = self._mark(rule_on_marks(self._store, state, rows["statements"]), digest, ())
         log_odds = {token: logit(known.probability.get(token, 0.5)) for token in every}
         sender, twins = sender or self._in_content(digest), Twins()
         key = twins.find(digest, sender, twins.follow(self._store, state, [digest]))
@@ -162,12 +164,10 @@ class Filter:
         return Explanation(verdict, state, mark, token_count, evidence, twin_of)
 
     def _mark(
-        self, state: State, rows: Found, digest: Digest, recipients: Sequence[str]
+        self, marked: Mapping[str, tuple[Dossier, Ruling]], digest: Digest, to: Sequence[str]
     ) -> Statement | None:
-        if not (row := rows["statements"].get(digest.identity)):
-            return None
-        marked = rule_on_marks(self._store, state, {digest.identity: row}).get(digest.identity)
-        return deciding_mark(self._store, marked[1], digest, recipients) if marked else None
+        found = marked.get(digest.identity)
+        return deciding_mark(self._store, found[1], digest, to) if found else None
 
     def _in_content(self, digest: Digest) -> SenderEvidence:
         return in_content_alone(digest.facts, self._settings.threshold)

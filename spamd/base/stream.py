@@ -58,9 +58,6 @@ class Stream(asyncio.Protocol):
                 raise EOFError
         return self._take(end + 1)
 
-    def unread(self, data: bytes) -> None:
-        self.buffer[:0] = data
-
     async def send(self, data: bytes) -> None:
         """Send the data, and return when the kernel has taken all of it."""
         if not self.is_open:

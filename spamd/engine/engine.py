@@ -151,14 +151,13 @@ class Engine:
 
     async def _judge(self, envelope: Envelope, spool: Spool) -> Decision:
         settings, started, verdict_id = self.settings, time.perf_counter(), new_id()
-        message, verdict, evidence = None, TRUSTED, NOTHING_KNOWN
-        if not policy.is_allowed(settings, envelope):
-            message = await self._scanner.scan(spool, envelope.origin)
-            case = await self._incoming.examine(envelope, spool, message.facts if message else None)
-            verdict, evidence = await self._lookup.judge(message, case) if message else NOT_JUDGED
-        else:
-            # An allowed sender's mail is not judged, but it must still lose any forged results.
-            case = await self._incoming.examine(envelope, spool, None)
+        is_allowed = policy.is_allowed(settings, envelope)
+        message = None if is_allowed else await self._scanner.scan(spool, envelope.origin)
+        # An allowed sender's mail is not judged, but it must still lose any forged results.
+        case = await self._incoming.examine(envelope, spool, message.facts if message else None)
+        verdict, evidence = (TRUSTED, NOTHING_KNOWN) if is_allowed else NOT_JUDGED
+        if message:
+            verdict, evidence = await self._lookup.judge(message, case)
         if (
             message
             and b"X-Spam-Id:" in spool.header

@@ -1,7 +1,6 @@
 """Decide which signs follow from the rules of the operator and the users. No I/O."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
@@ -37,21 +36,16 @@ class Parties(NamedTuple):
         return [*self.authors[:MAX_AUTHORS], self.sender]
 
 
-def attachment_rules(settings: Settings) -> Sequence[str]:
-    return _rule_names(settings.policy.blocked_attachments)
-
-
-@lru_cache(maxsize=4)
-def _rule_names(types: tuple[str, ...]) -> Sequence[str]:
-    return tuple(map(attachment_type, types))
+def attachment_rules(settings: Settings) -> list[str]:
+    return list(map(attachment_type, settings.policy.blocked_attachments))
 
 
 def content_matches(
     patterns: Patterns, settings: Settings, texts: Iterable[str], file_names: Iterable[str]
 ) -> tuple[str, ...]:
     """The names of the first few rules on attachments and phrases that match."""
-    fixed = attachment_rules(settings)
-    types = chain.from_iterable(map(types_of, file_names)) if fixed or patterns.names else ()
+    types = [name for file_name in file_names for name in types_of(file_name)]
+    fixed = attachment_rules(settings) if types else ()
     blocked = (name for name in types if name in fixed or name in patterns.names)
     found = dict.fromkeys(chain(blocked, patterns.phrases_in(texts)))
     return tuple(islice(found, _MAX_MATCHED))

@@ -22,7 +22,5 @@ def promises(offered: Extensions | None, size_limit: int) -> list[str]:
 
 def broken_promise(path: Path, promised: list[str], offered: Extensions) -> str:
     """An extension that we offered and `path` uses, but that the mail server now lacks."""
-    for name in map(_NEEDS.get, path.parameters):
-        if name and name in promised and name not in offered:
-            return name
-    return ""
+    needed = filter(None, map(_NEEDS.get, path.parameters))
+    return next((name for name in needed if name in promised and name not in offered), "")

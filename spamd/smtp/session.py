@@ -172,9 +172,8 @@ class Session(Connection):
         if self._peer_is_trusted and not self._forwarded:
             client = replace(client, is_gateway=True)
         self._deferred = False
-        envelope = Envelope(client.address, sender=path.address)
         answer = self._relay.mail(path, client, self._only_recipient())
-        return await self._envelope_step(answer, envelope)
+        return await self._envelope_step(answer, client, path)
 
     def _only_recipient(self) -> Path | None:
         """The recipient, if one RCPT and DATA have come together with MAIL."""
@@ -188,12 +187,12 @@ class Session(Connection):
         if not (transaction := self._relay.transaction):
             raise self._out_of_order("Send MAIL first")
         path = parse_path("TO", argument)
-        envelope = Envelope(
-            transaction.client.address, sender=transaction.sender.address, recipients=[path.address]
-        )
-        return await self._envelope_step(self._relay.recipient(path), envelope)
+        answer = self._relay.recipient(path)
+        return await self._envelope_step(answer, transaction.client, transaction.sender, path)
 
-    async def _envelope_step(self, answer: Awaitable[Reply], envelope: Envelope) -> Reply:
+    async def _envelope_step(
+        self, answer: Awaitable[Reply], client: Client, sender: Path, *to: Path
+    ) -> Reply:
         reply = OUR_FAULT
         try:
             reply = await answer
@@ -201,7 +200,10 @@ class Session(Connection):
             reply = refusal.reply
             # The mail server logs its own refusals, but never hears of ours.
             if reply.code >= 500:
-                log_refusal(envelope, reply)
+                named = [path.address for path in to]
+                log_refusal(
+                    Envelope(client.address, sender=sender.address, recipients=named), reply
+                )
             raise
         finally:
             self._deferred |= reply.code // 100 == 4
@@ -238,7 +240,7 @@ class Session(Connection):
             # If the session went on, the rest of the message would be run as commands.
             self._hang_up(OUR_FAULT._replace(code=421))
             raise
-        self.unread(reader.leftover)
+        self.buffer[:0] = reader.leftover
         return True
 
     def _out_of_order(self, text: str) -> Refusal:

@@ -1,7 +1,7 @@
 """The record of recent verdicts, by which mail can be explained and corrected once it is gone."""
 
+import os
 import re
-import secrets
 import time
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -69,9 +69,8 @@ class Outline(msgspec.Struct, frozen=True, array_like=True):
 def _listed(items: Sequence[object]) -> str:
     # The end of a name is what tells its type or its site.
     names = [printable(str(item)[-_OUTLINED_LENGTH:]) for item in items[:_OUTLINED]]
-    return ", ".join(names) + (
-        f" and {len(items) - len(names):,} more" if items[_OUTLINED:] else ""
-    )
+    more = len(items) - len(names)
+    return ", ".join(names) + (f" and {more:,} more" if more else "")
 
 
 class Sighting(msgspec.Struct, frozen=True, array_like=True):
@@ -107,7 +106,7 @@ class Sighting(msgspec.Struct, frozen=True, array_like=True):
 
 def new_id() -> str:
     """Ids sort by time, so the oldest can be dropped without reading any record."""
-    return _id_prefix(time.time()) + secrets.token_hex(5)
+    return _id_prefix(time.time()) + os.urandom(5).hex()
 
 
 def _id_prefix(moment: float) -> str:

@@ -36,7 +36,7 @@ def read(link: Link, wanted: Wanted, stamps: Stamps, *, keys_only: bool = False)
         readers += [
             _reader(link.prefix, table, keys, found[table], keys_only)
             for table, keys in wanted.items()
-            if table != "present"
+            if table != "present" and (keys is ALL or keys)
         ]
         asked = {reader: command for reader in readers if (command := next(reader, None))}
         first, queued, *replies, last = link.ask(

@@ -40,6 +40,7 @@ def keys(site: str) -> frozenset[str]:
     return frozenset([key(site), *(f"@{each}.{ending}" for each in shorter)])
 
 
+@lru_cache(maxsize=4096)
 def likeness(site: str, real: str, *, is_ours: bool) -> Likeness | None:
     """How `site` imitates `real`, which is another site."""
     one, other = _parts(site), _parts(real)
