@@ -154,7 +154,7 @@ class Relay:
         return reply
 
     async def _add_recipient(self, transaction: Transaction, path: Path) -> Reply:
-        """Pass a recipient on. All recipients go through here, so none avoids the relay check."""
+        """A recipient counts only once it has passed here, so none avoids the relay check."""
         if not self._may_relay_to(path):
             raise Refusal(550, "5.7.1 Relaying denied")
         conversation = await self._resume(transaction)

@@ -176,6 +176,8 @@ def _milter(data):
         read(data)
     with suppress(packets.ProtocolError):
         packets.negotiate(data)
+    with suppress(packets.ProtocolError):
+        list(packets.take_packets(bytearray(data)))
 
 
 def _pasted(data):

@@ -30,6 +30,16 @@ def test_no_bytes_make_a_reader_fail(data):
         assert packets.negotiate(data)[4:5] == packets.NEGOTIATE
 
 
+@given(st.lists(st.binary(max_size=10), max_size=5), st.integers(1, 20))
+def test_packets_come_out_whole_however_the_bytes_arrive(bodies, size):
+    wire = b"".join(packets.packet(packets.BODY, body) for body in bodies)
+    unread, taken = bytearray(), []
+    for start in range(0, len(wire), size):
+        unread += wire[start : start + size]
+        taken += packets.take_packets(unread)
+    assert (taken, unread) == ([(packets.BODY, body) for body in bodies], b"")
+
+
 @given(FIELDS, st.sampled_from(["ham", "spam"]))
 def test_the_packets_make_the_same_header_as_the_proxy(fields, label):
     header = b"".join(packets.header_field(b"%b\0%b\0" % field) for field in fields)
