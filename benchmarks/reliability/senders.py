@@ -18,9 +18,6 @@ PATIENCE_SECONDS = 3
 _RETRY_SECONDS = 0.1
 _MESSAGES_PER_CONNECTION = 20
 _RECIPIENTS = ["reader@example.org", "sales@example.org"]
-_ENVELOPE = "".join(
-    ["MAIL FROM:<{}>\r\n", *map("RCPT TO:<{}>\r\n".format, _RECIPIENTS), "DATA\r\n"]
-)
 _HEADERS = [raw.partition(b"\nMIME-Version")[0] for raw in (SPAM, HAM, HAM)]
 _AS_LETTERS = bytes(b"bcdfgaeiou"[byte % 10] for byte in range(256))
 
@@ -28,6 +25,11 @@ _AS_LETTERS = bytes(b"bcdfgaeiou"[byte % 10] for byte in range(256))
 def sender_of(number: int) -> str:
     """One in 50 is at a domain that no cache has seen, so the resolver is needed all along."""
     return f"sender+{number}@{f'host{number}.' if number % 50 == 25 else ''}example.com"
+
+
+def _recipients_of(number: int) -> list[str]:
+    """The proxy pipelines the envelope only if it has one recipient, so both kinds are sent."""
+    return _RECIPIENTS[: 1 + number % 7 % 2]
 
 
 def numbered(number: int) -> bytes:
@@ -111,8 +113,9 @@ class Senders:
 
     def _send(self, talk: Dialogue, number: int, message: bytes) -> bool:
         """False to hang up: once, half way through one message in 100 and at the end of another."""
-        talk.write(_ENVELOPE.format(sender_of(number)))
-        for code in (250, *[250] * len(_RECIPIENTS), 354):
+        recipients = [f"RCPT TO:<{to}>\r\n" for to in _recipients_of(number)]
+        talk.write("".join([f"MAIL FROM:<{sender_of(number)}>\r\n", *recipients, "DATA\r\n"]))
+        for code in (250, *[250] * len(recipients), 354):
             _expect(code, talk.reply())
         data = message.replace(b"\n.", b"\n..") + b".\r\n"
         drops = {17: self.dropped_within, 67: self.dropped_after}.get(number % 100)
@@ -128,7 +131,7 @@ class Senders:
         return False
 
     def _settle(self, number: int, message: bytes, code: int) -> None:
-        self.told[number] = Outcome(fingerprint(_RECIPIENTS, message), code)
+        self.told[number] = Outcome(fingerprint(_recipients_of(number), message), code)
 
     def __enter__(self) -> "Senders":
         for thread in self._threads:

@@ -1,6 +1,7 @@
 """The arguments of MAIL and RCPT. They are passed on as written, except for a source route."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from spamd.engine.reply import Refusal
@@ -21,9 +22,9 @@ class Path(NamedTuple):
     parameters: dict[str, str]
     argument: str
 
-    def without(self, names: set[str]) -> str:
+    def without(self, names: Iterable[str]) -> str:
         """The argument without these parameters."""
-        dropped = names.intersection(self.parameters)
+        dropped = self.parameters.keys() & names
         if not dropped:
             return self.argument
         head, *rest = self.argument.rsplit(None, len(self.parameters))
