@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import chain, filterfalse, repeat
 from typing import NamedTuple
 
@@ -66,12 +65,6 @@ def still_needed(state: State, settings: FilterSettings) -> str:
     learned = {"ham": state.fitted_ham, "spam": state.fitted_spam}
     least = settings.min_learned
     return " and ".join(f"{least - n} more {label}" for label, n in learned.items() if n < least)
-
-
-@lru_cache(maxsize=4096)
-def _log_odds(probability: bytes) -> float:
-    """Many tokens have the same probability. Sharing one float keeps the cache small."""
-    return logit(float(probability))
 
 
 class Filter:
@@ -198,8 +191,7 @@ class Filter:
                 break
             self._cache = {}
         rows["fit"] |= self._twins.follow(self._store, state, digests)
-        found = rows["probability"]
-        missing.update(zip(found, map(_log_odds, found.values()), strict=True))
+        missing.update({token: logit(float(p)) for token, p in rows["probability"].items()})
         self._cache.update(missing)
         return Stored(state, self._cache, rows, self._twins)
 

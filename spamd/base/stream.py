@@ -3,8 +3,6 @@
 import asyncio
 import ssl
 
-from spamd.base.alarm import Alarm
-
 _MAX_BUFFERED = 256 * 1024
 # A client that has sent many commands at once must still let the others have their turn.
 _READS_PER_TURN = 50
@@ -25,7 +23,8 @@ class Stream(asyncio.Protocol):
         self._idle_seconds = idle_seconds
         self._last_moment = self.loop.time() + total_seconds
         self._waiter: asyncio.Future[None] | None = None
-        self._alarm = Alarm()
+        self._timer: asyncio.TimerHandle | None = None
+        self._wait_ends = 0.0
         self._has_ended = self._is_congested = False
         self._reads = 0
 
@@ -118,12 +117,18 @@ class Stream(asyncio.Protocol):
         if now > self._last_moment:
             raise self._out_of_time()
         self._waiter = self.loop.create_future()
-        self._alarm.set(min(self._idle_seconds, self._last_moment - now), self._give_up)
+        self._wait_ends = min(now + self._idle_seconds, self._last_moment)
+        # One timer serves many waits, because setting one for each is a measurable cost.
+        self._timer = self._timer or self.loop.call_later(self._wait_ends - now, self._check_time)
         await self._waiter
 
-    def _give_up(self) -> None:
+    def _check_time(self) -> None:
+        self._timer = None
         if self._waiter and not self._waiter.done():
-            self._waiter.set_exception(self._out_of_time())
+            if (left := self._wait_ends - self.loop.time()) > 0:
+                self._timer = self.loop.call_later(left + 0.001, self._check_time)
+            else:
+                self._waiter.set_exception(self._out_of_time())
 
     def _out_of_time(self) -> Exception:
         if self.loop.time() >= self._last_moment:
@@ -151,7 +156,8 @@ class Stream(asyncio.Protocol):
         return not self.is_secure
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._alarm.close()
+        if self._timer:
+            self._timer.cancel()
         self.eof_received()
 
     def pause_writing(self) -> None:

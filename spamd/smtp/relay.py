@@ -1,12 +1,12 @@
 """Relay one client's mail. The envelope is passed on at once, and the message after its verdict."""
 
+import asyncio
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 
 from spamd.base.addresses import is_ours
-from spamd.base.alarm import Alarm
 from spamd.base.log import log_problem
 from spamd.engine.decision import Decision
 from spamd.engine.edits import Edits
@@ -46,7 +46,7 @@ class Relay:
         self._settings = engine.settings
         self._upstream = upstream
         self._conversation: Conversation | None = None
-        self._hold = Alarm()
+        self._hold: asyncio.TimerHandle | None = None
         self._last_client: Client | None = None
         self.promised: list[str] = []
         self.transaction: Transaction | None = None
@@ -88,7 +88,7 @@ class Relay:
     async def message(self, spool: Spool, peer: Client) -> Reply:
         transaction = self.transaction
         assert transaction
-        self._hold.clear()
+        self._stop_waiting()
         envelope = self._envelope(transaction, spool)
         decision = await self._engine.decide(envelope, spool)
         reply = decision.reply
@@ -112,7 +112,6 @@ class Relay:
 
     def close(self) -> None:
         self.reset()
-        self._hold.close()
         if self._last_client:
             self._upstream.farewell(self._last_client)
 
@@ -199,7 +198,7 @@ class Relay:
 
     async def _resume(self, transaction: Transaction) -> Conversation:
         """The connection on which the mail server has accepted the envelope so far."""
-        self._hold.clear()
+        self._stop_waiting()
         if self._conversation:
             return self._conversation
         try:
@@ -234,11 +233,16 @@ class Relay:
     def _wait_for_client(self) -> None:
         if not self.transaction:
             self._hang_up()
-        elif not self._hold.is_set:
-            self._hold.set(_HOLD_SECONDS, self._hang_up)
+        elif not self._hold:
+            self._hold = asyncio.get_running_loop().call_later(_HOLD_SECONDS, self._hang_up)
+
+    def _stop_waiting(self) -> None:
+        if self._hold:
+            self._hold.cancel()
+        self._hold = None
 
     def _hang_up(self) -> None:
-        self._hold.clear()
+        self._stop_waiting()
         if self._conversation:
             self._conversation.quit()
         self._conversation = None

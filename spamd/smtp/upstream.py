@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 
-from spamd.base.alarm import Alarm
 from spamd.base.settings.schema import UpstreamSettings
 from spamd.base.tls import client_context
 from spamd.engine.reply import Reply
@@ -36,7 +35,7 @@ class Upstream:
         self._extensions: Extensions | None = None
         self._heard_at = 0.0
         self._probe: asyncio.Task[None] | None = None
-        self._spare: list[Conversation] = []
+        self._spare: dict[Conversation, asyncio.TimerHandle] = {}
 
     async def extensions(self, client: Client) -> Extensions | None:
         """The extensions that the mail server offers, or None if it has never been reached."""
@@ -65,16 +64,15 @@ class Upstream:
 
     def keep(self, conversation: "Conversation") -> None:
         """Keep a connection open for a moment after a message was delivered on it."""
-        self._spare.append(conversation)
-        conversation.alarm.set(_SPARE_SECONDS, lambda: self._close(conversation))
+        loop = asyncio.get_running_loop()
+        self._spare[conversation] = loop.call_later(_SPARE_SECONDS, self._close, conversation)
 
     def reuse(self, client: Client) -> "Conversation | None":
         """The newest kept connection that may serve this client. It may have been closed since."""
         identity = self._identity(client)
         for conversation in reversed(self._spare):
             if conversation.identity == identity:
-                self._spare.remove(conversation)
-                conversation.alarm.clear()
+                self._spare.pop(conversation).cancel()
                 return conversation
         return None
 
@@ -91,7 +89,7 @@ class Upstream:
         return client if self.settings.client_address in ("xclient", "proxy") else None
 
     def _close(self, conversation: "Conversation") -> None:
-        self._spare.remove(conversation)
+        del self._spare[conversation]
         conversation.quit()
 
     async def _introduce(self, link: Link, client: Client) -> Extensions:
@@ -130,7 +128,6 @@ class Conversation:
         # The client that the mail server believes this whole connection comes from, if any.
         self.identity = identity
         self.extensions = extensions
-        self.alarm = Alarm()
         self._in_message = False
 
     async def forward(self, client: Client) -> None:
