@@ -18,10 +18,6 @@ _FACTOR, _FACTOR_BYTES = 0x9E3779B97F4A7C15F39CC0605CEDC835, 16
 _PIECE = re.compile(rb"[\x00-\x1f](....)", re.DOTALL)
 _NOT_LETTERS = bytes(byte for byte in range(128) if chr(byte) not in ascii_lowercase)
 
-_QUOTED_LINE = re.compile(r"\n>.*+")
-_AFTER_PREFIX = re.compile(r"\[?(?:\w{1,4} ?: *)+(.{0,40})")
-# The line with which a mail client introduces someone else's message.
-_ATTRIBUTION = re.compile(r"forwarded message|wrote:|\n[^\n:]{1,12}:[^\n@]{0,80}@|from:|发件人:")
 # A signature's dashes or a ruled line, with some text below.
 _FOOTER_RULE = re.compile(r"\n(?:-- ?\r?\n|[-_=*]{10})(?=[\W_]{0,200}+\w)")
 # All of a link or an address but its first word. These change from copy to copy.
@@ -47,24 +43,14 @@ def as_numbers(pieces: bytes) -> memoryview:
     return memoryview(pieces).cast("I")
 
 
-def sketch(text: str, subject: str, author_site: str, is_in_thread: bool) -> Sketch:
-    """`text` and `subject` are normalised. What the author quotes or forwards is left out."""
-    text = "\n" + text[:_MAX_CHARACTERS]
-    if (is_in_thread or _is_forward(text, subject)) and (attribution := _ATTRIBUTION.search(text)):
-        text = text[: attribution.start()]
-    if ">" in text:
-        text = _QUOTED_LINE.sub("", text)
+def sketch(text: str, author_site: str) -> Sketch:
+    """`text` is normalised, and is the author's own."""
+    text = text[:_MAX_CHARACTERS]
     rules = _FOOTER_RULE.finditer(text, max(len(text) - _MAX_FOOTER, 0))
     end = max((rule.start() for rule in rules), default=len(text))
     body, footer = _letters(text[:end]), _letters(text[end:])
     name = _letters(author_site)
     return Sketch(_pieces(body), _pieces(footer), len(name) > 2 and name in body + footer)
-
-
-def _is_forward(text: str, subject: str) -> bool:
-    """Spam has prefixes such as "Fw:" too. A real forward repeats the subject in its text."""
-    earlier = _AFTER_PREFIX.match(subject)
-    return bool(earlier and _letters(earlier[1]) in _letters(text)) or "forwarded message" in text
 
 
 def _letters(text: str) -> bytes:

@@ -13,6 +13,7 @@ from spamd.message.headers import Field
 from spamd.message.hosts import site
 from spamd.message.limits import MAX_CLUES, MAX_LINKS, MAX_TEXT, MAX_WORDS, both_ends
 from spamd.message.links import distinct_hosts, find_links
+from spamd.message.quotes import own_and_quoted
 from spamd.message.reading import UNREAD, Reading
 from spamd.message.sketch import Sketch, sketch
 from spamd.message.words import cut, normalise, words
@@ -29,6 +30,8 @@ class Tokens(msgspec.Struct, frozen=True, array_like=True, gc=False):
     clues: list[str]
     # This is empty in the records of formats 1 and 2.
     sketch: Sketch = Sketch()
+    # If the message quotes or forwards another, this many of the first words are its author's.
+    own_count: int | None = None
 
     def distinct(self) -> list[str]:
         return [*self.words, *self.clues]
@@ -37,11 +40,11 @@ class Tokens(msgspec.Struct, frozen=True, array_like=True, gc=False):
 def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Tokens, list[str]]:
     """The tokens, and the hosts that the message links to."""
     counts, values = Counter[str](), headers.first_values(fields)
-    text, subject_text, hosts = "", "", []
+    text, own, subject_text, own_count = "", "", "", None
+    subject_words, hosts = list[str](), list[str]()
     of_subject, of_header, of_links, of_text = list[str](), list[str](), list[str](), list[str]()
     with reading.step("the subject"):
         subject_words, punctuation = cut(subject_text := normalise(subject))
-        counts.update(subject_words)
         of_subject = [
             *[f"subject:{word}" for word in subject_words[:100]],
             *body_clues.punctuation_clues("subject", punctuation),
@@ -50,8 +53,14 @@ def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Token
     with reading.step("the words"):
         # Normalising can make a text longer.
         text = reading.within(normalise("\n".join(reading.texts)), MAX_TEXT * 3 // 2)
-        body_words, punctuation = cut(text)
-        counts.update(body_words)
+        own, quoted = _own_and_quoted(text, subject_text, values, reading)
+        own_words, punctuation = cut(own)
+        counts.update(own_words)
+        if quoted:
+            own_count = len(counts)
+            quoted_words, more_punctuation = cut(quoted)
+            counts.update(quoted_words)
+            punctuation += more_punctuation
         if spellings := " ".join(reading.other_spellings)[:MAX_TEXT]:
             for word in words(normalise(spellings)):
                 counts.setdefault(word, 1)
@@ -59,7 +68,10 @@ def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Token
             *body_clues.punctuation_clues("punctuation", punctuation),
             *body_clues.disguise_clues(subject_text + text, counts),
         ]
-    kept = dict(counts) if len(counts) <= MAX_WORDS else _most_words(counts, subject, reading)
+    counts.update(subject_words)
+    kept = dict(counts)
+    if len(kept) > MAX_WORDS:
+        kept, own_count = _most_words(counts, subject, reading), None
     with reading.step("the links"):
         if len(targets := reading.links) > MAX_LINKS:
             targets = list(dict.fromkeys(targets))
@@ -82,16 +94,19 @@ def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Token
         clues = [clue for clue in clues if clue.isprintable()]
     sketched = Sketch()
     with reading.step("the sketch"):
-        sketched = _sketch(values, subject_text, text, reading)
-    return Tokens(kept, clues, sketched), hosts
+        sketched = sketch(own, _site(values.get("from", b"")))
+    return Tokens(kept, clues, sketched, own_count), hosts
 
 
-def _sketch(values: dict[str, bytes], subject: str, text: str, reading: Reading) -> Sketch:
-    if "message/rfc822" in reading.formats:
-        # An attached message is someone else's text.
-        text = normalise("".join(reading.texts[:1]))
+def _own_and_quoted(
+    text: str, subject: str, values: dict[str, bytes], reading: Reading
+) -> tuple[str, str]:
+    # An attached message is someone else's text.
+    has_attached = "message/rfc822" in reading.formats
+    end = len(normalise("".join(reading.texts[:1])) if has_attached else text)
     is_in_thread = "in-reply-to" in values or "references" in values
-    return sketch(text, subject, _site(values.get("from", b"")), is_in_thread)
+    own, quoted = own_and_quoted(text[:end], subject, is_in_thread)
+    return own, quoted + text[end:]
 
 
 def _most_words(counts: Counter[str], subject: str, reading: Reading) -> dict[str, int]:

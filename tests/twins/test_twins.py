@@ -317,14 +317,14 @@ def test_tokens_that_were_stored_with_no_sketch_still_open():
 
 def test_pieces_never_change_because_stored_ones_must_match():
     assert (
-        sketch(PITCH.lower()[:100], "", "", False).body.hex()
+        sketch(PITCH.lower()[:100], "").body.hex()
         == "5949404987b73074413294ec24e03ddbb5bf57ae017f6b3c"
     )
 
 
 @given(st.text(), st.text(), st.text())
-def test_a_passage_keeps_its_pieces_wherever_it_stands(before, after, subject):
-    alone = set(sketch(PITCH.lower(), "", "", False).pieces)
-    among = sketch(f"{before}\n{PITCH.lower()}\n{after}", subject, subject, False)
+def test_a_passage_keeps_its_pieces_wherever_it_stands(before, after, site):
+    alone = set(sketch(PITCH.lower(), "").pieces)
+    among = sketch(f"{before}\n{PITCH.lower()}\n{after}", site)
     assert len(alone - set(among.pieces)) <= 1
     assert msgspec.msgpack.decode(msgspec.msgpack.encode(among), type=Sketch) == among
