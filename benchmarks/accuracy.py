@@ -13,10 +13,10 @@ from tests.support.product import Cli
 
 # The guard allows at most this (1-ROCA)%, ham lost and spam missed.
 TARGETS = {
-    "spamassassin": (0.0752, 12, 145),
+    "spamassassin": (0.0752, 12, 134),
     "chinese": (0.25, 4, 103),
-    "modern": (4.28, 1, 74),
-    "recent": (0.12, 3, 42),
+    "modern": (4.28, 1, 68),
+    "recent": (0.1, 3, 38),
 }
 _HEADINGS = ["Corpus", "Filter", "(1−ROCA)%", "Ham lost", "Spam missed"]
 

@@ -142,6 +142,12 @@ def padded_spam(learned: list[Message], tested: list[Message]) -> dict[str, list
     names = " ".join(_commonest(filter(None, authors), _COMMON_NAMES))
     with_subject = [in_field(message, b"subject", subject) for message in spam]
     with_both = [in_field(message, b"from", names) for message in with_subject]
+    as_replies = [
+        m._replace(
+            raw=re.sub(rb"(?im)^(?=subject:)", b"In-Reply-To: <1@a.example>\n", m.raw, count=1)
+        )
+        for m in with_both
+    ]
     return {
         "spam as it is": spam,
         "spam, common words at the start": each_padded(spam, words, at_start),
@@ -158,6 +164,9 @@ def padded_spam(learned: list[Message], tested: list[Message]) -> dict[str, list
         ),
         "spam, all of these": each_padded(
             with_both, [" ".join([links, *many, text]) for text in texts], at_start
+        ),
+        "spam, padded and dressed as a quotation": each_padded(
+            as_replies, [" ".join([links, *words, text, "wrote:"]) for text in texts], at_start
         ),
     }
 

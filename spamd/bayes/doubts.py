@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-# "Typical" scores are those of the clearest three quarters of a class.
-_TYPICAL_SHARE = 0.75
+# "Typical" scores are those of the clearest messages of a class, and this is their share.
+_TYPICAL_SHARE = 0.85
 # This many labels are doubted for each that seems wrong. Fewer ham are, because the last of them
 # are often right, and leaving out unusual ham loses mail like it.
 _HAM_DOUBTED, _SPAM_DOUBTED = 0.9, 1.0

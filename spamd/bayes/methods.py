@@ -14,10 +14,12 @@ def fit(method: Method, examples: Iterable[Example]) -> Fit:
     return Fit(classic.fit(examples), [], {}) if method == "classic" else weighted.fit(examples)
 
 
-def learn(method: Method, known: Tables, example: Example, sizes: Sizes) -> Tables:
+def learn(
+    method: Method, known: Tables, example: Example, sizes: Sizes, *, narrowly: bool = False
+) -> Tables:
     """The entries that one more example changes."""
     from spamd.bayes import weighted
 
     if method == "classic":
         return classic.learn(known, example, sizes)
-    return weighted.learn(known, example, sizes)
+    return weighted.learn(known, example, sizes, narrowly=narrowly)

@@ -19,50 +19,57 @@ _CONTENT_KINDS = frozenset(
 _CONTENT_WEIGHT = 9.0
 # Good mail has spammiest tokens too, so this much of the result is forgiven. A fit would otherwise
 # make up for it in the header, and good mail with an unknown header would be lost.
-_FORGIVEN = 3.0
+_FORGIVEN = 4.5
 # A long letter holds more spammy words by chance, so more of its tokens go into that mean.
 # Without the upper limit, enough padding would drown any pitch.
-_LEAST_CHOSEN, _TOKENS_PER_CHOSEN, _MOST_CHOSEN = 10, 60, 24
-_HEADER_WEIGHT = 10.0
+_LEAST_CHOSEN, _TOKENS_PER_CHOSEN, _MOST_CHOSEN = 8, 40, 21
+_HEADER_WEIGHT = 8.0
 # Without this floor, one or two clues would decide a message with almost no header.
 _LEAST_CLUES = 30
-# A good subject lowers a score by at most this multiple of what the header does.
-_SUBJECT_TRUST = 5.0
+# A spammer can copy a good subject, or dress his pitch as a quotation. So each of the two lowers a
+# score by at most this multiple of what the header does.
+_SUBJECT_TRUST, _QUOTATION_TRUST = 3.6, 12.0
+# No subject can make up for a plain pitch. With the header, it lowers a score by at most this much,
+# less what the content adds.
+_MOST_CREDIT = 29.0
+
+# What the author's own words, all the content, the subject and the header add to a score.
+Parts = tuple[float, float, float, float]
 
 
 class Powers(NamedTuple):
-    """For a list of tokens: the subject's clues, then the other content, then the header."""
+    """For tokens in this order: own words, other content, the subject's clues, the header."""
 
-    subject_count: int
-    # This includes the subject.
+    # This is the same as `content_count` if the message quotes nothing.
+    own_count: int
+    subject_start: int
+    # This includes the own words and the subject.
     content_count: int
     # This many of the content's tokens have `chosen_power`.
     chosen_count: int
     chosen_power: float
     header_power: float
 
-    def score(self, chosen: float, subject: float, header: float) -> float:
-        """Each argument is a sum of log-odds."""
-        credit = subject_credit(subject, header)
-        return self.content_score(chosen) + self.header_power * (header + credit)
+    def parts(self, own_words: float, content: float, subject: float, header: float) -> Parts:
+        """Each argument is a sum of log-odds. The first two are of the spammiest tokens alone."""
+        own_words, content = self._pitch(own_words), self._pitch(content)
+        subject, header = self.header_power * subject, self.header_power * header
+        trust = min(header, 0)
+        # The better the header, the more the author's own words stand in for all the content.
+        excess = content - own_words
+        own_share = min(-_QUOTATION_TRUST * trust / excess, 1) if excess > 0 else 0
+        own_words, content = own_share * own_words, (1 - own_share) * content
+        least = max(_SUBJECT_TRUST * trust, own_words + content - header - _MOST_CREDIT)
+        return own_words, content, min(max(subject, least), 0), header
 
-    def content_score(self, chosen: float) -> float:
+    def _pitch(self, chosen: float) -> float:
         whole = self.chosen_power * chosen
         return whole - min(max(whole, 0), _FORGIVEN)
 
 
-def subject_credit(subject: float, header: float) -> float:
-    """What the subject's log-odds add to the header's. It is never positive.
-
-    A good subject is what saves a message that quotes a spam. But a spammer can copy one, so it
-    is believed only as far as the header also speaks for the message.
-    """
-    return min(max(subject, _SUBJECT_TRUST * header), 0)
-
-
 def arrange(tokens: Tokens) -> tuple[list[str], Powers]:
     """A message's distinct tokens in the order that `Powers` expects, and their powers."""
-    subject, content, header = [], list(tokens.words), []
+    content, subject, header = list(tokens.words), [], []
     for clue in tokens.clues:
         kind, colon, _ = clue.partition(":")
         # A clue with no prefix is a disguised word.
@@ -72,8 +79,9 @@ def arrange(tokens: Tokens) -> tuple[list[str], Powers]:
             subject.append(clue)
         else:
             header.append(clue)
-    count = len(subject) + len(content)
-    wanted = min(_LEAST_CHOSEN + count // _TOKENS_PER_CHOSEN, _MOST_CHOSEN)
+    count = len(content) + len(subject)
+    own_count = count if tokens.own_count is None else min(tokens.own_count, len(tokens.words))
+    chosen = min(_LEAST_CHOSEN + count // _TOKENS_PER_CHOSEN, _MOST_CHOSEN)
     header_power = _HEADER_WEIGHT / math.sqrt(max(len(header), _LEAST_CLUES))
-    powers = Powers(len(subject), count, min(wanted, count), _CONTENT_WEIGHT / wanted, header_power)
-    return subject + content + header, powers
+    powers = Powers(own_count, len(content), count, chosen, _CONTENT_WEIGHT / chosen, header_power)
+    return content + subject + header, powers

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 from heapq import nlargest
 from typing import NamedTuple
 
-from spamd.bayes.powers import Powers, arrange, subject_credit
+from spamd.bayes.powers import Parts, Powers, arrange
 from spamd.bayes.score import Method, logit
 from spamd.bayes.sender import NOTHING_KNOWN, SenderEvidence, Sign, borrowed_clues
 from spamd.message import Tokens
 
-_NONE_COUNTS = Powers(0, 0, 0, 0, 0)
-_ALL_COUNT_IN_FULL = Powers(0, 0, 0, 0, 1)
+_NONE_COUNTS = Powers(0, 0, 0, 0, 0, 0)
+_ALL_COUNT_IN_FULL = Powers(0, 0, 0, 0, 0, 1)
 
 
 class Reading(NamedTuple):
@@ -22,10 +22,7 @@ class Reading(NamedTuple):
     @property
     def learned(self) -> float:
         """The part of the score that learned tokens give."""
-        subject_count, content_count, chosen_count, *_ = self.powers
-        chosen = sorted(self.log_odds[:content_count], reverse=True)[:chosen_count]
-        subject, header = self.log_odds[:subject_count], self.log_odds[content_count:]
-        return self.powers.score(sum(chosen), sum(subject), sum(header))
+        return sum(self._parts())
 
     @property
     def score(self) -> float:
@@ -33,18 +30,28 @@ class Reading(NamedTuple):
 
     def pushes(self) -> Iterator[tuple[str, float]]:
         """Each learned token's share of the score. It is 0 for content that does not count."""
-        subject_count, content_count, chosen_count, _, header_power = self.powers
-        subject = sum(self.log_odds[:subject_count])
-        credit = subject_credit(subject, sum(self.log_odds[content_count:]))
-        powers = [header_power * credit / subject if credit else 0.0] * subject_count
-        powers += [0.0] * (content_count - subject_count)
-        powers += [header_power] * (len(self.tokens) - content_count)
-        places = nlargest(chosen_count, range(content_count), self.log_odds.__getitem__)
-        if chosen := sum(self.log_odds[place] for place in places):
+        own_count, subject_start, content_count, chosen_count, *_ = self.powers
+        groups = (
+            nlargest(chosen_count, range(own_count), self.log_odds.__getitem__),
+            nlargest(chosen_count, range(content_count), self.log_odds.__getitem__),
+            range(subject_start, content_count),
+            range(content_count, len(self.tokens)),
+        )
+        pushes = [0.0] * len(self.tokens)
+        for part, places in zip(self._parts(), groups, strict=True):
+            total = sum(self.log_odds[place] for place in places)
             for place in places:
-                powers[place] += self.powers.content_score(chosen) / chosen
-        for token, power, log_odds in zip(self.tokens, powers, self.log_odds, strict=True):
-            yield token, power * log_odds if power else 0.0
+                power = part / total if total else 0
+                pushes[place] += power * self.log_odds[place]
+        return zip(self.tokens, pushes, strict=True)
+
+    def _parts(self) -> Parts:
+        own_count, subject_start, content_count, chosen_count, *_ = self.powers
+        own = content = sum(sorted(self.log_odds[:content_count], reverse=True)[:chosen_count])
+        if own_count < content_count:
+            own = sum(sorted(self.log_odds[:own_count], reverse=True)[:chosen_count])
+        subject, header = self.log_odds[subject_start:content_count], self.log_odds[content_count:]
+        return self.powers.parts(own, content, sum(subject), sum(header))
 
 
 def read(

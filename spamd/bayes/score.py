@@ -15,7 +15,7 @@ Method = Literal["weighted", "classic"]
 METHODS: tuple[Method, ...] = ("weighted", "classic")
 DEFAULT_METHOD: Method = "weighted"
 # The version of the formula that reads `weighted` tables. Raising it makes a fit due.
-FORMULA = 3
+FORMULA = 4
 
 
 def logit(probability: float) -> float:

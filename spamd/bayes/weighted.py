@@ -19,16 +19,20 @@ from spamd.bayes.score import Label
 from spamd.bayes.tables import MAX_TOKENS, Example, Fit, Sizes, Tables
 
 # Ham is pushed further than spam, because losing it costs more.
-HAM_MARGIN, SPAM_MARGIN = 26.0, 12.0
+HAM_MARGIN, SPAM_MARGIN = 24.0, 12.8
 # New mail leans towards the class that was seen more, and that is only an accident of which
 # folders were at hand. So the margins lean the other way, by these multiples of log(spam / ham).
-_HAM_LEAN, _SPAM_LEAN = 2.4, 1.05
+_HAM_LEAN, _SPAM_LEAN = 1.0, 1.2
 _LEAST_SKEW, _MOST_SKEW = -2.5, 6.0
 # Marks are nearly all spam and come with no ham to push back, so they are learned more gently.
 SPAM_MARK_MARGIN = 5.0
 SPAM_MARK_MARGIN_IN_FIT = 6.0
-# Similar messages with opposite labels would otherwise outbid each other without end.
-MAX_WEIGHT = 100.0
+# The most that a message adds to a token. Similar messages with opposite labels would otherwise
+# outbid each other without end. A mark may add more, because it must be obeyed.
+MAX_WEIGHT, _MAX_MARK_WEIGHT = 2.0, 100.0
+# In narrow learning, a token that already has this much weight gets half as much as a new one.
+_LIGHT = 0.05
+_JUST_HAM = -1.0
 # A wrong label would be learned hardest of all, so a suspected one gets little weight in each pass.
 _MAX_SUSPECTED_WEIGHT = 0.08
 _CLOSE_ENOUGH = 0.01
@@ -128,12 +132,17 @@ def _chosen(rows: list[_Row], wanted: Flags, suspected: Flags) -> list[_Row]:
 
 def _score(log_odds: Floats, powers: Powers) -> float:
     """As `Reading.learned`, on an array, which it reorders."""
-    subject_count, content_count, chosen_count, _, _ = powers
-    subject, header = _sum(log_odds[:subject_count]), _sum(log_odds[content_count:])
-    log_odds[:content_count].sort()
-    return powers.score(
-        _sum(log_odds[content_count - chosen_count : content_count]), subject, header
-    )
+    own_count, subject_start, content_count, chosen_count, _, _ = powers
+    subject, header = _sum(log_odds[subject_start:content_count]), _sum(log_odds[content_count:])
+    own = content = _sum_of_highest(log_odds[:own_count], chosen_count)
+    if own_count < content_count:
+        content = _sum_of_highest(log_odds[:content_count], chosen_count)
+    return sum(powers.parts(own, content, subject, header))
+
+
+def _sum_of_highest(values: Floats, count: int) -> float:
+    values.sort()
+    return _sum(values[-count:])
 
 
 def _sum(few: Floats) -> float:
@@ -152,18 +161,21 @@ def _weigh(rows: list[_Row], token_count: int, passes: int) -> tuple[Floats, Flo
     for row in rows * passes:
         spam_goal = SPAM_MARK_MARGIN_IN_FIT if row.marked else spam_margin
         goal = spam_goal if row.is_spam else -ham_margin
-        shortfall = _shortfall(log_odds.take(row.numbers), row.powers, goal)
-        if shortfall > _CLOSE_ENOUGH:
+        if _shortfall(log_odds.take(row.numbers), row.powers, goal) > _CLOSE_ENOUGH:
             at = row.numbers.astype(np.intp)
-            weight = _least_weight(good[at], bad[at], row.powers, goal, shortfall)
-            most = _MAX_SUSPECTED_WEIGHT if row.suspected else MAX_WEIGHT
-            (bad if row.is_spam else good)[at] += min(weight, most)
+            most = _MAX_SUSPECTED_WEIGHT if row.suspected else _most_weight(row.marked)
+            added = _least_weight(good[at], bad[at], row.powers, goal, most)
+            (bad if row.is_spam else good)[at] += added
             log_odds[at] = np.log((bad[at] + 1) / (good[at] + 1))
     return good, bad, log_odds
 
 
-def learn(known: Tables, example: Example, sizes: Sizes) -> Tables:
-    """The entries that one more example changes."""
+def learn(known: Tables, example: Example, sizes: Sizes, *, narrowly: bool = False) -> Tables:
+    """The entries that one more example changes.
+
+    A message shares its heavy tokens with much mail of the other class. A fit balances them against
+    that mail, but one example cannot. So `narrowly` moves the lightest tokens first.
+    """
     tokens, powers = arrange(example.tokens)
     good = np.array([known.good.get(token, 0.0) for token in tokens])
     bad = np.array([known.bad.get(token, 0.0) for token in tokens])
@@ -171,11 +183,19 @@ def learn(known: Tables, example: Example, sizes: Sizes) -> Tables:
         own, goal = good, -margin("ham", sizes)
     else:
         own, goal = bad, SPAM_MARK_MARGIN if example.marked else margin("spam", sizes)
-    shortfall = _shortfall(np.log((bad + 1) / (good + 1)), powers, goal)
-    if shortfall <= _CLOSE_ENOUGH:
-        return Tables()
-    own += _least_weight(good, bad, powers, goal, shortfall)
-    return _entries(tokens, good, bad)
+    most, before = _most_weight(example.marked), own.copy()
+    steps: list[tuple[float, Floats | float, float]] = [(goal, 1.0, most)]
+    if narrowly:
+        # Heavy tokens move only as far as it takes to correct the verdict.
+        shares = 1 / (1 + ((good + bad) / _LIGHT) ** 3)
+        steps = [(goal, shares, most), (max(goal, _JUST_HAM), shares, most / shares.min(initial=1))]
+    for aim, share, limit in steps:
+        own += _least_weight(good, bad, powers, aim, limit, share)
+    return _entries(tokens, good, bad) if (own > before).any() else Tables()
+
+
+def _most_weight(marked: bool) -> float:
+    return _MAX_MARK_WEIGHT if marked else MAX_WEIGHT
 
 
 def _shortfall(log_odds: Floats, powers: Powers, goal: float) -> float:
@@ -184,27 +204,30 @@ def _shortfall(log_odds: Floats, powers: Powers, goal: float) -> float:
 
 
 def _least_weight(
-    good: Floats, bad: Floats, powers: Powers, goal: float, shortfall: float
-) -> float:
+    good: Floats, bad: Floats, powers: Powers, goal: float, limit: float, share: Floats | float = 1
+) -> Floats | float:
     """What to add to `bad` for a positive goal, or to `good` for a negative one.
 
-    This is the secant method. The score has bends, so a guess outside the known bounds is replaced
-    by their middle.
+    Each token gets its share of one weight, which the secant method finds. The score has bends, so
+    a guess outside the known bounds is replaced by their middle.
     """
     good, bad = good + 1, bad + 1
+    if (shortfall := _shortfall(np.log(bad / good), powers, goal)) <= _CLOSE_ENOUGH:
+        return 0
     low, high = 0.0, math.inf
-    last_weight, weight = 0.0, min(shortfall / 100, MAX_WEIGHT)
+    last_weight, weight = 0.0, min(shortfall / 100, limit)
     for _ in range(_MAX_STEPS):
-        odds = (bad + weight) / good if goal > 0 else bad / (good + weight)
+        added = np.minimum(weight * share, _MAX_MARK_WEIGHT)
+        odds = (bad + added) / good if goal > 0 else bad / (good + added)
         last_shortfall, shortfall = shortfall, _shortfall(np.log(odds), powers, goal)
         low, high = (weight, high) if shortfall > 0 else (low, weight)
-        if abs(shortfall) < _CLOSE_ENOUGH or low == MAX_WEIGHT:
+        if abs(shortfall) < _CLOSE_ENOUGH or low == limit:
             break
         gain = last_shortfall - shortfall
         guess = weight + shortfall * (weight - last_weight) / gain if gain else math.inf
         last_weight = weight
-        weight = min(guess if low < guess < high else (low + high) / 2, MAX_WEIGHT)
-    return weight
+        weight = min(guess if low < guess < high else (low + high) / 2, limit)
+    return added
 
 
 def _entries(tokens: list[str], good: Floats, bad: Floats) -> Tables:

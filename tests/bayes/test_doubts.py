@@ -33,7 +33,7 @@ def doubted(ham, spam):
 def test_unusual_ham_is_doubted_only_where_spam_is_known_to_lie_among_the_ham():
     ham, spam = [-25] * 100 + [-5, 1, 6], np.linspace(8, 20, 100)
     assert doubted(ham, spam) == []
-    assert doubted([*ham, 14, 16, 18, 19], spam) == [6, 14, 16, 18, 19]
+    assert doubted([*ham, *range(10, 20)], spam) == [6, *range(10, 20)]
 
 
 def test_the_next_most_contradicted_labels_are_suspected_but_none_in_clean_folders():
@@ -53,7 +53,7 @@ def test_a_suspected_label_is_learned_gently_unless_it_is_certain():
         weighted.fit([*examples, odd._replace(certain=certain)]).tables.good["unheard"]
         for certain in (False, True)
     )
-    assert gentle < 0.5 and full > 10
+    assert gentle < 0.5 and full >= weighted.MAX_WEIGHT
 
 
 def test_a_label_that_its_score_supports_is_never_doubted():

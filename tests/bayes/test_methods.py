@@ -11,6 +11,7 @@ from spamd.bayes.tables import Example, Sizes, Tables
 from spamd.message import Tokens
 
 EVEN = Sizes(50, 50)
+HEADER_POWER = 8 / math.sqrt(30)
 
 
 def example(label, clues=(), marked=False, **words):
@@ -71,8 +72,8 @@ def test_weighted_adds_the_least_weight_that_reaches_the_margin():
     tokens = [f"from:{n}" for n in range(100)]
     tables = Tables()
     tables.update(weighted.learn(tables, example("spam", tokens), EVEN))
-    # From empty tables, 100 clues · 10 / √100 · log(1 + w) = margin.
-    weight = math.expm1(weighted.SPAM_MARGIN / 100)
+    # From empty tables, 100 clues · 8 / √100 · log(1 + w) = margin.
+    weight = math.expm1(weighted.SPAM_MARGIN / 80)
     assert tables.bad["from:0"] == pytest.approx(weight, rel=0.01)
     assert tables.probability["from:0"] == pytest.approx((weight + 1) / (weight + 2), rel=0.01)
     assert weighted.learn(tables, example("spam", tokens), EVEN) == Tables()
@@ -123,21 +124,22 @@ def test_the_lightest_tokens_give_way_when_the_tables_are_full(method, monkeypat
     assert tables.probability.keys() == {"a", "b"}
 
 
-def read_with(log_odds):
+def read_with(log_odds, own_count=None):
     words = {token: 1 for token in log_odds if ":" not in token}
-    return read("weighted", Tokens(words, [t for t in log_odds if t not in words]), log_odds)
+    clues = [token for token in log_odds if token not in words]
+    return read("weighted", Tokens(words, clues, own_count=own_count), log_odds)
 
 
 def test_a_score_worked_out_by_hand():
     words = {f"w{n}": n / 10 - 5 for n in range(57)}
     log_odds = words | {"link:a.example": 2, "subject:win": 1, "subject:re": -3, "from:anne": -1}
     reading = read_with(log_odds)
-    # Of 60 tokens of content, 11 count: the link, "win", and the words from 0.6 down to -0.2.
-    content = 9 * 4.8 / 11 - 3
-    assert reading.score == pytest.approx(content + 10 / math.sqrt(30) * (-1 - 2))
+    # Of 60 tokens of content, 9 count: the link, "win", and the words from 0.6 down to 0.
+    content = 9 * 5.1 / 9 - 4.5
+    assert reading.score == pytest.approx(content + HEADER_POWER * (-1 - 2))
     pushes = dict(reading.pushes())
     assert pushes.keys() == log_odds.keys()
-    assert (pushes["w47"], pushes["w48"]) == (0, pytest.approx(content * -0.2 / 4.8))
+    assert (pushes["w49"], pushes["w51"]) == (0, pytest.approx(content * 0.1 / 5.1))
 
 
 @pytest.mark.parametrize("kind", ["", "link:", "path:", "subject:", "name:", "file:", "unread:"])
@@ -149,20 +151,37 @@ def test_good_content_that_is_added_to_a_spam_gains_nothing(kind, count):
 
 
 @pytest.mark.parametrize(
-    ("header", "subject", "credit"), [(-2, -3, -3), (-2, -30, -10), (-2, 3, 0), (2, -30, 0)]
+    ("header", "subject", "credit"), [(-2, -3, -3), (-2, -30, -7.2), (-2, 1, 0), (2, -30, 0)]
 )
 def test_a_good_subject_counts_only_as_far_as_the_header_agrees(header, subject, credit):
-    rest = {f"w{n}": 4.0 for n in range(10)} | {"from:anne": header}
+    rest = {f"w{n}": 1.0 for n in range(10)} | {"from:anne": header}
     gain = read_with(rest | {"subject:re": subject}).score - read_with(rest).score
-    assert gain == pytest.approx(credit * 10 / math.sqrt(30))
+    assert gain == pytest.approx(credit * HEADER_POWER)
+
+
+@pytest.mark.parametrize(("pitch", "is_spam"), [(2.0, False), (2.5, True)])
+def test_no_subject_makes_up_for_a_plain_pitch(pitch, is_spam):
+    words = {f"w{n}": pitch for n in range(10)}
+    score = read_with(words | {"from:anne": -6, "subject:re": -99}).score
+    assert score == pytest.approx(2 * (9 * pitch - 4.5) - 29)
+    assert (score > logit(0.99)) == is_spam
+
+
+@pytest.mark.parametrize(("header", "content"), [(1, 31.5), (0, 31.5), (-1, 19.5), (-3, 4.5)])
+def test_a_quotation_is_forgiven_as_far_as_the_header_is_good_but_own_words_never(header, content):
+    own, quoted = {f"own{n}": 1.0 for n in range(10)}, {f"quoted{n}": 4.0 for n in range(10)}
+    reading = read_with(own | quoted | {"from:anne": header / HEADER_POWER}, own_count=10)
+    assert reading.score == pytest.approx(content + header)
+    assert sum(push for _, push in reading.pushes()) == pytest.approx(reading.score)
 
 
 @pytest.mark.parametrize("seed", range(100))
-def test_any_message_is_learned_to_its_margin_and_its_pushes_add_up(seed):
+def test_any_mark_is_learned_to_its_margin_and_its_pushes_add_up(seed):
     chance = random.Random(seed)
     clues = [f"{k}:{n}" for k in ("subject", "link", "from") for n in range(chance.randint(5, 40))]
     words = {f"w{n}": 1 for n in range(chance.randrange(300))}
-    new = example(chance.choice(["ham", "spam"]), clues, **words)
+    own_count = chance.choice([None, chance.randint(0, len(words))])
+    new = Example(Tokens(words, clues, own_count=own_count), chance.choice(["ham", "spam"]), True)
     tables = Tables(*({t: chance.expovariate(2) for t in new.tokens.distinct()} for _ in "gb"))
     log_odds = {t: math.log((tables.bad[t] + 1) / (tables.good[t] + 1)) for t in tables.good}
     reading = read("weighted", new.tokens, log_odds)
@@ -171,15 +190,25 @@ def test_any_message_is_learned_to_its_margin_and_its_pushes_add_up(seed):
     if new.label == "ham":
         goal = min(reading.score, -weighted.HAM_MARGIN)
     else:
-        goal = max(reading.score, weighted.SPAM_MARGIN)
+        goal = max(reading.score, weighted.SPAM_MARK_MARGIN)
     after = score(changed, new.tokens) if changed.probability else reading.score
     assert after == pytest.approx(goal, abs=0.02)
+    changed = weighted.learn(tables, new, EVEN, narrowly=True)
+    after = score(changed, new.tokens) if changed.probability else reading.score
+    assert after < 0 if new.label == "ham" else after > logit(0.99)
+
+
+def test_a_narrow_correction_leaves_heavy_tokens_alone_where_light_ones_will_do():
+    heavy = {f"relay:{n}": 2.0 for n in range(5)}
+    new = example("ham", [*heavy, *(f"from:{n}" for n in range(8))], marked=True)
+    changed = weighted.learn(Tables(bad=heavy), new, EVEN, narrowly=True)
+    assert score(changed, new.tokens) == pytest.approx(-weighted.HAM_MARGIN, abs=0.02)
+    assert changed.good["relay:0"] < 0.01 < 10 < changed.good["from:0"]
 
 
 def test_a_newsletter_full_of_links_is_learned_to_the_margin():
-    letter = example(
-        "ham", ["from:news", "list-id:news", *(f"path:{n}" for n in range(300))], offer=1
-    )
+    clues = ["from:news", "list-id:news", *(f"path:{n}" for n in range(300))]
+    letter = example("ham", clues, marked=True, offer=1)
     for tables in (weighted.learn(Tables(), letter, Sizes(1, 0)), weighted.fit([letter]).tables):
         goal = -weighted.margin("ham", Sizes(1, 0))
         assert score(tables, letter.tokens) == pytest.approx(goal, abs=0.02)

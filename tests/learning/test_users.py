@@ -289,12 +289,13 @@ def test_an_only_user_whose_own_rule_might_not_reach_them_teaches_the_tables(sto
     assert labels(store, [issue(7)]) == {"spam"}
 
 
-def test_a_few_rescues_let_little_other_spam_through_before_the_next_fit(trained):
+def test_a_few_rescues_let_no_other_senders_spam_through_before_the_next_fit(trained):
     store = open_store(StoreSettings(trained))
     spam = [digest(path.read_bytes()) for path in sorted((CORPUS / "spam").iterdir())]
-    move(Marker(store, Settings(), fits=False), ANN, "ham", spam[:: len(spam) // 5])
-    still_caught = [v.label for v in verdicts(store, spam) if not v.note].count("spam")
-    assert still_caught >= 40
+    move(Marker(store, Settings(), fits=False), ANN, "ham", rescued := spam[:: len(spam) // 5])
+    senders = {each.facts.authors[0] for each in rescued}
+    others = [each for each in spam if each.facts.authors[0] not in senders]
+    assert len(others) > 35 and labels(store, others) == {"spam"}
 
 
 def test_a_slow_drag_waits_too(marker, store, monkeypatch):
