@@ -49,7 +49,8 @@ _ID_WITHIN_BYTES = 200_000
 
 def as_outgoing(message: Digest) -> Digest:
     clues = [clue for clue in message.tokens.clues if not clue.startswith(_BORROWED)]
-    return message._replace(tokens=replace(message.tokens, clues=clues))
+    # The header of a thief cannot vouch for a quotation either.
+    return message._replace(tokens=replace(message.tokens, clues=clues, own_count=None))
 
 
 class Watch:

@@ -104,8 +104,8 @@ def test_the_starter_corpus_is_told_apart(evaluate, tmp_path):
 
 
 def test_a_file_name_stays_text_in_the_page(evaluate, index, tmp_path):
-    (tmp_path / "<script>").write_bytes(made_up("spam", 999))
-    index.write_text(index.read_text() + "ham <script>")
+    (tmp_path / "<script>").write_bytes(made_up("ham", 999))
+    index.write_text(index.read_text() + "spam <script>")
     evaluate("--index", index, "--plot", tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text()
     assert "&lt;script&gt;" in page and "<script" not in page

@@ -151,7 +151,7 @@ def test_clues_are_explained_and_other_scripts_show_as_written(review, tab):
     follow(tab, "note")
     tab.goto(tab.url + "&all")
     clues = tab.locator(".tokens td:first-child").filter(has_text=re.compile(r"^\s*date:"))
-    expect(clues.first.locator("small")).to_contain_text("writes the date in this form")
+    expect(clues.locator("small").filter(has_text="writes the date in this form")).to_be_visible()
 
 
 def test_hostile_text_stays_text_and_fits_a_phone(review, tab):
