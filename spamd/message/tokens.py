@@ -101,12 +101,13 @@ def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Token
 def _own_and_quoted(
     text: str, subject: str, values: dict[str, bytes], reading: Reading
 ) -> tuple[str, str]:
-    # An attached message is someone else's text.
-    has_attached = "message/rfc822" in reading.formats
-    end = len(normalise("".join(reading.texts[:1])) if has_attached else text)
+    """An attached message is someone else's text, but any other attachment is the author's."""
+    end = len(normalise(reading.texts[0]) if len(reading.texts) > 1 else text)
     is_in_thread = "in-reply-to" in values or "references" in values
     own, quoted = own_and_quoted(text[:end], subject, is_in_thread)
-    return own, quoted + text[end:]
+    if "message/rfc822" in reading.formats:
+        return own, quoted + text[end:]
+    return own + text[end:], quoted
 
 
 def _most_words(counts: Counter[str], subject: str, reading: Reading) -> dict[str, int]:

@@ -13,8 +13,6 @@ from spamd.message.limits import both_ends
 from spamd.store.interface import ALL, Rows, Store, StoreError, Table
 
 FORMAT = 3
-# A store that 0.3.0 upgraded has no edition, and `upgrade` has one more step for it.
-_EDITION = 1
 # This holds about 7,000 ordinary words. A usual message takes 1,500 bytes.
 MAX_PACKED_BYTES = 50_000
 
@@ -129,8 +127,7 @@ def describe_loss(lost: Collection[Table]) -> str:
 
 
 def state_rows(**values: object) -> Rows:
-    values = {"format": FORMAT, "edition": _EDITION, **values}
-    return {key: str(value).encode() for key, value in values.items()}
+    return {key: str(value).encode() for key, value in {"format": FORMAT, **values}.items()}
 
 
 def pack_tokens(tokens: Tokens) -> bytes:

@@ -62,7 +62,7 @@ class RedisStore(Store):
             return change.is_due(self.read)
         with self._errors():
             for _ in self._link.attempts():
-                while self._link.is_others_turn() and change.tables - {*EXPENDABLE}:
+                while change.tables - {*EXPENDABLE} and self._link.is_others_turn():
                     time.sleep(0.02)
                 outcome = self._attempt(change)
                 if outcome == "queued":

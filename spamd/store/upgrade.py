@@ -91,12 +91,9 @@ def upgrade(store: Store) -> bool:
             # The new revision stops a write that an older spamd has already begun.
             meta = state_rows(upgrading=True, revision=int(rows["meta"].get("revision", 0)) + 1)
             return Change(put={"meta": meta, "recent": _with_proofs(store)}, only_moves=True), True
-        if "edition" in rows["meta"] or not rows["meta"]:
-            return Change(), False
-        put: Found = {"meta": state_rows(), "recent": _with_proofs(store)}
-        return Change(put=put, only_moves=True), False
+        return Change(), False
 
-    if not store.update({"meta": ["format", "edition", "upgrading", "revision"]}, begin):
+    if not store.update({"meta": ["format", "upgrading", "revision"]}, begin):
         return False
     identities = sorted({key for table in RETIRED for key in store.keys(table)})
     for start in range(0, len(identities), _BATCH):

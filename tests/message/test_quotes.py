@@ -44,6 +44,13 @@ def test_what_is_quoted_or_forwarded_is_read_but_is_not_the_authors(raw):
     assert own_words(raw) == ["beware"]
 
 
+def test_a_file_that_is_attached_to_a_reply_is_the_authors():
+    raw = ATTACHED.replace("beware", "beware\nwrote:\nhello").replace(
+        "message/rfc822\n\nSubject: prize", "text/plain; name=invoice.txt"
+    )
+    assert own_words("In-Reply-To: <1@a.example>\n" + raw) == ["beware", "claim"]
+
+
 @pytest.mark.parametrize("subject", ["prize", "Fw: prize"])
 def test_a_message_that_only_mentions_a_writer_quotes_nothing(subject):
     assert own_words(f"Subject: {subject}\n\nbeware\nshe wrote: claim\n") is None

@@ -175,17 +175,12 @@ def test_its_recent_records_read_and_their_marks_hold(release, tmp_path):
     ]
 
 
-@pytest.mark.parametrize("is_upgraded", [False, True], ids=["format 2", "upgraded by 0.3.0"])
-def test_a_record_whose_signs_needed_a_proof_says_that_it_had_one(
-    store, store_url, tmp_path, is_upgraded
-):
+def test_a_record_whose_signs_needed_a_proof_says_that_it_had_one(store, store_url, tmp_path):
     Release(2, tmp_path).put(store_url)
-    if is_upgraded:
-        upgrade.upgrade(store)
     old = msgpack.decode(min(store.read({"recent": ALL})["recent"].values()))[:15]
     names = ["allowed", "correspondent", "reply"]
     rows = {n: msgpack.encode([*old, [[[f"sign:{n}", 0.1, "", False]], False]]) for n in names}
-    store.write(Change({"recent": rows | {"damaged": b"?"}}, delete={"meta": ["edition"]}))
+    store.write(Change({"recent": rows | {"damaged": b"?"}}))
     upgrade.upgrade(store)
     after = everything(store)
     found = [msgpack.decode(after["recent"][name], type=Sighting) for name in names]
