@@ -30,8 +30,9 @@ SPAM_MARK_MARGIN_IN_FIT = 6.0
 # The most that a message adds to a token. Similar messages with opposite labels would otherwise
 # outbid each other without end. A mark may add more, because it must be obeyed.
 MAX_WEIGHT, _MAX_MARK_WEIGHT = 2.0, 100.0
-# In narrow learning, a token that already has this much weight gets half as much as a new one.
+# When a mark is learned narrowly, a token that has this much weight gets half a share.
 _LIGHT = 0.05
+# Heavy tokens then bring a ham only to this score.
 _JUST_HAM = -1.0
 # A wrong label would be learned hardest of all, so a suspected one gets little weight in each pass.
 _MAX_SUSPECTED_WEIGHT = 0.08
@@ -184,6 +185,7 @@ def learn(known: Tables, example: Example, sizes: Sizes, *, narrowly: bool = Fal
     else:
         own, goal = bad, SPAM_MARK_MARGIN if example.marked else margin("spam", sizes)
     most, before = _most_weight(example.marked), own.copy()
+    # Each step has a goal, each token's share of the weight, and the limit of that weight.
     steps: list[tuple[float, Floats | float, float]] = [(goal, 1.0, most)]
     if narrowly:
         # Heavy tokens move only as far as it takes to correct the verdict.

@@ -23,7 +23,7 @@ def logged(
     for key in rulings.keys() & known.messages:
         if label := rulings[key].marked:
             tokens = unpack_tokens(known.messages[key].packed_tokens)
-            entries[key] = original(label, tokens, common, known.dossiers[key].marks[-1].at)
+            entries[key] = original(label, tokens, common)
     return log_rows(entries.items(), length)
 
 

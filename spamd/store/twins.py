@@ -43,14 +43,13 @@ class Original(msgspec.Struct, frozen=True, array_like=True, gc=False):
     keys: list[int]
     # The sites that it links to or claims to be from.
     sites: list[str]
-    marked_at: float
 
 
 # This entry takes back an earlier one about the same message.
-WITHDRAWN = Original("ham", b"", [], [], 0)
+WITHDRAWN = Original("ham", b"", [], [])
 
 
-def original(label: Label, tokens: Tokens, common: Iterable[int], at: float) -> Original:
+def original(label: Label, tokens: Tokens, common: Iterable[int]) -> Original:
     """Footers and `common` pieces are left out, because good mail has them too."""
     counts = _counted(as_numbers(tokens.sketch.body))
     sample = sorted(set(counts).difference(common))[:_MAX_PIECES]
@@ -59,7 +58,7 @@ def original(label: Label, tokens: Tokens, common: Iterable[int], at: float) -> 
         return WITHDRAWN
     links = [clue.removeprefix("link:") for clue in tokens.clues if clue.startswith("link:")]
     sites = [author_site(tokens.clues), *(name for name in links if name[0] != ".")]
-    return Original(label, own.tobytes(), sample[:_KEYS], sites[:_MAX_SITES], at)
+    return Original(label, own.tobytes(), sample[:_KEYS], sites[:_MAX_SITES])
 
 
 def _counted(pieces: Iterable[int]) -> Counter[int]:

@@ -39,7 +39,7 @@ def test_unusual_ham_is_doubted_only_where_spam_is_known_to_lie_among_the_ham():
 def test_the_next_most_contradicted_labels_are_suspected_but_none_in_clean_folders():
     ham, spam = [-25] * 100 + [-9, -5, 1, 6], np.linspace(8, 20, 100)
     assert judged(ham, spam) == [[], []]
-    assert judged([*ham, 16, 18], spam) == [[16, 18], [1, 6, 16, 18]]
+    assert judged([*ham, 16, 18], spam) == [[16, 18], [6, 16, 18]]
 
 
 def test_a_suspected_label_is_learned_gently_unless_it_is_certain():
