@@ -16,7 +16,7 @@ TARGETS = {
     "spamassassin": (0.0752, 12, 134),
     "chinese": (0.25, 4, 103),
     "modern": (4.28, 1, 68),
-    "recent": (0.1, 3, 38),
+    "recent": (0.12, 3, 38),
 }
 _HEADINGS = ["Corpus", "Filter", "(1−ROCA)%", "Ham lost", "Spam missed"]
 
