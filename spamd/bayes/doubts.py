@@ -18,8 +18,8 @@ _TYPICAL_SHARE = 0.85
 # are often right, and leaving out unusual ham loses mail like it.
 _HAM_DOUBTED, _SPAM_DOUBTED = 0.9, 1.0
 # The next most contradicted labels are a mix of right and wrong ones, and are only suspected.
-# Here too fewer ham are, because the right ones among them are those that a fit needs most.
-_HAM_SUSPECTED, _SPAM_SUSPECTED = 1.1, 1.5
+# In the end fewer ham are, because the right ones among them are those that a fit needs most.
+_SUSPECTED, _HAM_SUSPECTED_AT_LAST = 1.5, 1.1
 # A label is never doubted if the score is this far on the label's own side.
 _CLEARLY_HAM, _CLEARLY_SPAM = 6.0, 0.0
 
@@ -30,9 +30,10 @@ def doubt(held_out: Floats, is_spam: Flags, doubted_before: Flags) -> tuple[Flag
     `held_out` has each message's score from tables that had not learned it.
     """
     doubted, suspected = np.zeros_like(is_spam), np.zeros_like(is_spam)
+    ham_suspected = _HAM_SUSPECTED_AT_LAST if doubted_before.any() else _SUSPECTED
     for own, against, doubted_share, suspected_share, clear in (
-        (~is_spam, held_out, _HAM_DOUBTED, _HAM_SUSPECTED, _CLEARLY_HAM),
-        (is_spam, -held_out, _SPAM_DOUBTED, _SPAM_SUSPECTED, _CLEARLY_SPAM),
+        (~is_spam, held_out, _HAM_DOUBTED, ham_suspected, _CLEARLY_HAM),
+        (is_spam, -held_out, _SPAM_DOUBTED, _SUSPECTED, _CLEARLY_SPAM),
     ):
         typical = max(np.quantile(against[~own & ~doubted_before], 1 - _TYPICAL_SHARE), 0)
         wrong = np.count_nonzero(against[own] > typical) / _TYPICAL_SHARE

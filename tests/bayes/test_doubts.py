@@ -19,11 +19,12 @@ MAIL = [Message(label, None, made_up(label, n)) for n in range(400) for label in
 LEARNED, TESTED = MAIL[:500], MAIL[500:]
 
 
-def judged(ham, spam):
+def judged(ham, spam, doubted_before=()):
     """The scores that are doubted, and those that are suspected."""
     scores = np.array([*ham, *spam], float)
     is_spam = np.arange(len(scores)) >= len(ham)
-    return [sorted(scores[flags]) for flags in doubt(scores, is_spam, np.zeros_like(is_spam))]
+    before = np.isin(scores, doubted_before)
+    return [sorted(scores[flags]) for flags in doubt(scores, is_spam, before)]
 
 
 def doubted(ham, spam):
@@ -39,7 +40,8 @@ def test_unusual_ham_is_doubted_only_where_spam_is_known_to_lie_among_the_ham():
 def test_the_next_most_contradicted_labels_are_suspected_but_none_in_clean_folders():
     ham, spam = [-25] * 100 + [-9, -5, 1, 6], np.linspace(8, 20, 100)
     assert judged(ham, spam) == [[], []]
-    assert judged([*ham, 16, 18], spam) == [[16, 18], [6, 16, 18]]
+    assert judged([*ham, 16, 18], spam) == [[16, 18], [1, 6, 16, 18]]
+    assert judged([*ham, 16, 18], spam, doubted_before=[18]) == [[16, 18], [6, 16, 18]]
 
 
 def test_a_suspected_label_is_learned_gently_unless_it_is_certain():
