@@ -41,13 +41,13 @@ def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Token
     """The tokens, and the hosts that the message links to."""
     counts, values = Counter[str](), headers.first_values(fields)
     text, own, subject_text, own_count = "", "", "", None
-    subject_words, hosts = list[str](), list[str]()
+    subject_words, punctuation, hosts = list[str](), list[str](), list[str]()
     of_subject, of_header, of_links, of_text = list[str](), list[str](), list[str](), list[str]()
     with reading.step("the subject"):
-        subject_words, punctuation = cut(subject_text := normalise(subject))
+        subject_words, in_subject = cut(subject_text := normalise(subject))
         of_subject = [
             *[f"subject:{word}" for word in subject_words[:100]],
-            *body_clues.punctuation_clues("subject", punctuation),
+            *body_clues.punctuation_clues("subject", in_subject),
             body_clues.capitals_clue(subject),
         ]
     with reading.step("the words"):
@@ -61,6 +61,8 @@ def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Token
             quoted_words, more_punctuation = cut(quoted)
             counts.update(quoted_words)
             punctuation += more_punctuation
+    counts.update(subject_words)
+    with reading.step("the words"):
         if spellings := " ".join(reading.other_spellings)[:MAX_TEXT]:
             for word in words(normalise(spellings)):
                 counts.setdefault(word, 1)
@@ -68,7 +70,6 @@ def tokenise(fields: list[Field], subject: str, reading: Reading) -> tuple[Token
             *body_clues.punctuation_clues("punctuation", punctuation),
             *body_clues.disguise_clues(subject_text + text, counts),
         ]
-    counts.update(subject_words)
     kept = dict(counts)
     if len(kept) > MAX_WORDS:
         kept, own_count = _most_words(counts, subject, reading), None

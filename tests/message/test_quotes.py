@@ -61,3 +61,13 @@ def test_no_word_is_lost_or_cut_in_two(pieces):
     text = normalise("".join(pieces))
     own, quoted = own_and_quoted(text, "", is_in_thread=True)
     assert sorted(words(own) + words(quoted)) == sorted(words(text))
+
+
+@pytest.mark.parametrize("body", ["hello", "hello\n> there"])
+def test_a_disguised_word_in_the_subject_is_read_as_it_is_meant(body):
+    assert "prize" in digest(f"Subject: priz\u0435\n\n{body}\n".encode()).tokens.clues
+
+
+def test_another_spelling_does_not_count_a_word_of_the_subject_again():
+    raw = b"Subject: marzipan\nContent-Type: text/html\n\nmarz<i>qx</i>ipan\n"
+    assert digest(raw).tokens.words["marzipan"] == 1
