@@ -162,10 +162,11 @@ def _weigh(rows: list[_Row], token_count: int, passes: int) -> tuple[Floats, Flo
     for row in rows * passes:
         spam_goal = SPAM_MARK_MARGIN_IN_FIT if row.marked else spam_margin
         goal = spam_goal if row.is_spam else -ham_margin
-        if _shortfall(log_odds.take(row.numbers), row.powers, goal) > _CLOSE_ENOUGH:
+        shortfall = _shortfall(log_odds.take(row.numbers), row.powers, goal)
+        if shortfall > _CLOSE_ENOUGH:
             at = row.numbers.astype(np.intp)
             most = _MAX_SUSPECTED_WEIGHT if row.suspected else _most_weight(row.marked)
-            added = _least_weight(good[at], bad[at], row.powers, goal, most)
+            added = _least_weight(good[at], bad[at], row.powers, goal, shortfall, most)
             (bad if row.is_spam else good)[at] += added
             log_odds[at] = np.log((bad[at] + 1) / (good[at] + 1))
     return good, bad, log_odds
@@ -192,7 +193,9 @@ def learn(known: Tables, example: Example, sizes: Sizes, *, narrowly: bool = Fal
         shares = 1 / (1 + ((good + bad) / _LIGHT) ** 3)
         steps = [(goal, shares, most), (max(goal, _JUST_HAM), shares, most / shares.min(initial=1))]
     for aim, share, limit in steps:
-        own += _least_weight(good, bad, powers, aim, limit, share)
+        shortfall = _shortfall(np.log((bad + 1) / (good + 1)), powers, aim)
+        if shortfall > _CLOSE_ENOUGH:
+            own += _least_weight(good, bad, powers, aim, shortfall, limit, share)
     return _entries(tokens, good, bad) if (own > before).any() else Tables()
 
 
@@ -206,7 +209,13 @@ def _shortfall(log_odds: Floats, powers: Powers, goal: float) -> float:
 
 
 def _least_weight(
-    good: Floats, bad: Floats, powers: Powers, goal: float, limit: float, share: Floats | float = 1
+    good: Floats,
+    bad: Floats,
+    powers: Powers,
+    goal: float,
+    shortfall: float,
+    limit: float,
+    share: Floats | float = 1,
 ) -> Floats | float:
     """What to add to `bad` for a positive goal, or to `good` for a negative one.
 
@@ -214,8 +223,6 @@ def _least_weight(
     a guess outside the known bounds is replaced by their middle.
     """
     good, bad = good + 1, bad + 1
-    if (shortfall := _shortfall(np.log(bad / good), powers, goal)) <= _CLOSE_ENOUGH:
-        return 0
     low, high = 0.0, math.inf
     last_weight, weight = 0.0, min(shortfall / 100, limit)
     for _ in range(_MAX_STEPS):
